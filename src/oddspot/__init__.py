@@ -1,1 +1,30 @@
-"""Few-shot visual anomaly detection."""
+"""Few-shot visual anomaly detection: show it a few good images, and it finds what is odd."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from oddspot.errors import ImageError, ModelFileError, OddspotError, UsageError, WeightsError
+
+if TYPE_CHECKING:
+    from oddspot.detector import Detector
+    from oddspot.result import Region, Result
+
+__all__ = [
+    "Detector",
+    "ImageError",
+    "ModelFileError",
+    "OddspotError",
+    "Region",
+    "Result",
+    "UsageError",
+    "WeightsError",
+]
+
+# Imported on first use, so that `oddspot --help` loads no array library.
+_HOMES = {"Detector": "detector", "Region": "result", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from oddspot.cli import main
+
+main()

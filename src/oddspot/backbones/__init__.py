@@ -1,0 +1,1 @@
+"""Pixels to tokens, and text to embeddings. `catalog` and `weights` import no PyTorch."""

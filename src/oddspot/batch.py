@@ -1,0 +1,131 @@
+"""Lets a batch's images inform each other: by joining the bank, by TSC, or both."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+
+from oddspot.calibration.threshold import Calibration
+from oddspot.calibration.tsc import self_calibrate
+from oddspot.fitting import calibrate, frames_of
+from oddspot.inspector import Inspector, Look, Study
+from oddspot.progress import Progress
+from oddspot.result import Result
+from oddspot.runtime import Arrays
+
+IN_MEMORY_BYTES = 64 * 2**20
+
+
+class Shelf:
+    """Studies that wait for the rest of their batch, in a nameless file that only this process can reach."""
+
+    def __init__(self, file: IO[bytes], studies: Iterable[Study]) -> None:
+        self._file = file
+        self._offsets: list[int] = []
+        # For each picture that was scored: its study, look and tile, and its score.
+        self.places: list[tuple[int, int, int]] = []
+        self.picture_scores: list[float] = []
+        # For each frame that takes part in TSC.
+        self.scores: list[float] = []
+        self.embeddings: list[np.ndarray] = []
+        for index, study in enumerate(studies):
+            self._offsets.append(file.seek(0, 2))
+            pickle.dump(study, file)
+            for number, look in enumerate(study.looks):
+                if look.findings and not look.fault:
+                    self.places += [(index, number, tile) for tile in range(len(look.findings))]
+                    self.picture_scores += [finding.score for finding in look.findings]
+                    self.scores.append(max(finding.score for finding in look.findings))
+                    self.embeddings.append(np.mean([finding.embedding for finding in look.findings], axis=0))
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, index: int) -> Study:
+        self._file.seek(self._offsets[index])
+        return pickle.load(self._file)
+
+    def __iter__(self) -> Iterator[Study]:
+        return map(self.__getitem__, range(len(self)))
+
+    def features(self, picture: int) -> Arrays:
+        study, look, tile = self.places[picture]
+        return (self[study].looks[look].features or [])[tile]
+
+
+def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[Iterator[Study], Calibration]:
+    """The batch against a bank that some of it has joined, and the threshold for that bank."""
+    model, method = inspector.model, inspector.method
+    state, members = method.joined(
+        model.state, len(model.origins), np.array(shelf.picture_scores), shelf.features
+    )
+    if not members:
+        return iter(shelf), model.calibration
+    owners = np.array([-1] * len(model.origins) + [shelf.places[member][0] for member in members])
+
+    def again(numbered: tuple[int, Study]) -> Study:
+        # No input is matched with itself.
+        allowed = (owners != numbered[0]).astype(np.float32)
+
+        def look_again(look: Look) -> Look:
+            fresh = [method.compare(features, state, allowed) for features in look.features or []]
+            # Explanations keep their first matches, which point at references.
+            findings = [
+                replace(old, grid=new.grid, score=new.score)
+                for old, new in zip(look.findings, fresh, strict=True)
+            ]
+            return replace(look, findings=findings, features=None)
+
+        return replace(numbered[1], looks=[look_again(look) for look in numbered[1].looks])
+
+    frames = frames_of(model.references, inspector.framing, model.intensity)
+    calibration, _ = calibrate(frames, inspector.framing, state, progress, joined=len(members))
+    return progress(inspector.runtime.map(again, enumerate(shelf)), "Comparing", len(shelf)), calibration
+
+
+def _self_calibration(
+    inspector: Inspector, shelf: Shelf, calibration: Calibration
+) -> Callable[[Result], Result]:
+    """Gives each frame, in order, its TSC score.
+
+    TSC stretches scores over their old range, so the old threshold would flag much of an all-good batch.
+    The new one flags as many frames as the old one did, and p-values go by rank in the same way.
+    """
+    raw, threshold = np.array(shelf.scores), calibration.threshold
+    scores = self_calibrate(raw, np.array(shelf.embeddings), inspector.method.options.operator)
+    raw_ranked, ranked = np.sort(raw), np.sort(scores)
+    if 0 < (passed := int((raw <= threshold).sum())) < len(raw):
+        threshold = float(ranked[passed - 1] + ranked[passed]) / 2
+    turns = iter(scores)
+
+    def adjust(frame: Result) -> Result:
+        if frame.note:
+            return frame
+        score = float(next(turns))
+        p_value = calibration.p_value(raw_ranked[np.searchsorted(ranked, score)])
+        # The map has not changed, so the level that cuts its mask must not either.
+        evidence = replace(frame.shown, map_ratio=frame.shown.map_ratio * frame.threshold / threshold)
+        return replace(frame, score=score, threshold=threshold, p_value=p_value, evidence=evidence)
+
+    return adjust
+
+
+def judge_batch(
+    inspector: Inspector, studies: Iterable[Study], together: bool, progress: Progress
+) -> Iterator[Result]:
+    with (
+        tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as first,
+        tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as second,
+    ):
+        shelf, calibration = Shelf(first, studies), inspector.model.calibration
+        if together and inspector.method.takes_members:
+            rescored, calibration = _rescored(inspector, shelf, progress)
+            shelf = Shelf(second, rescored)
+        if inspector.method.uses_tsc(together):
+            adjust = _self_calibration(inspector, shelf, calibration)
+            yield from (inspector.judge(study, calibration, adjust) for study in shelf)
+        else:
+            yield from (inspector.judge(study, calibration) for study in shelf)

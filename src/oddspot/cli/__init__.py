@@ -1,0 +1,39 @@
+"""The `oddspot` command. Each command imports its libraries when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from oddspot.cli import demo, evaluate, export, fit, score, serve
+from oddspot.cli.terminal import complain
+from oddspot.errors import ImageError, OddspotError
+
+app = typer.Typer(
+    help="Show it a few good images. It says which new images are not like them, and where.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    fit.fit,
+    score.score,
+    fit.add,
+    serve.serve,
+    evaluate.evaluate,
+    evaluate.train_adapter,
+    export.export,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="oddspot")
+    except OddspotError as error:
+        complain(f"error: {error}")
+        sys.exit(1 if isinstance(error, ImageError) else 2)
+    except OSError as error:
+        complain(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(2)

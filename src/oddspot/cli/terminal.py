@@ -1,0 +1,41 @@
+"""Lines and progress for a person at a terminal, or for a log."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+
+from oddspot.progress import Step
+
+SECONDS_BEFORE_SHOWING, SECONDS_BETWEEN_LOG_LINES = 1, 10
+
+
+def printable(text: str) -> str:
+    """A file name cannot send escape codes or start a new line."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def complain(text: str) -> None:
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(erase + printable(text), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def progress(steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+    from tqdm import tqdm
+
+    if sys.stderr.isatty():
+        yield from tqdm(steps, printable(label), total, leave=False, delay=SECONDS_BEFORE_SHOWING, unit="")
+        return
+    last = time.monotonic()
+    for done, step in enumerate(steps, start=1):
+        yield step
+        if time.monotonic() - last > SECONDS_BETWEEN_LOG_LINES:
+            complain(f"{label}: {done:,} of {total:,}")
+            last = time.monotonic()

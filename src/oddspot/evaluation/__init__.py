@@ -1,0 +1,1 @@
+"""Data set layouts, metrics and the few-shot protocol."""

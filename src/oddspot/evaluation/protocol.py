@@ -1,0 +1,123 @@
+"""The few-shot protocol: seeded draws of references, each scored on the whole test split."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oddspot.adapter_file import read_adapter
+from oddspot.detector import Detector
+from oddspot.errors import ImageError, UsageError
+from oddspot.evaluation.layouts import LabelledSet
+from oddspot.evaluation.metrics import PixelMetrics, image_metrics
+from oddspot.progress import Progress, silent
+from oddspot.runtime import Runtime
+from oddspot.runtime.memo import Memo
+
+# Draws and variants meet the same test images, and share their features up to this size.
+MEMO_BYTES = 2**30
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Run:
+    variant: str
+    set: str
+    shots: str
+    seed: int
+    references: list[str]
+    metrics: Metrics
+
+
+def draw(good: Sequence[Path], shots: str, seed: int) -> list[Path]:
+    if shots == "all":
+        return list(good)
+    return [good[index] for index in np.random.default_rng(seed).permutation(len(good))[: int(shots)]]
+
+
+def for_set(settings: Mapping[str, Any], labelled: LabelledSet) -> dict[str, Any]:
+    """`{set}` in the object's name stands for the set's folder name, as the papers' tables need."""
+    name = Path(labelled.name).name.replace("_", " ")
+    return {
+        **settings,
+        "object": settings["object"].replace("{set}", name) if settings.get("object") else None,
+    }
+
+
+def measure(
+    detector: Detector, labelled: LabelledSet, together: bool, progress: Progress = silent
+) -> Metrics:
+    cases, pixels = labelled.cases, PixelMetrics()
+    results = detector.predict_many([case.image for case in cases], together=together)
+    scores, flagged, has_masks = [], [], labelled.has_masks
+    for case, result in zip(cases, progress(results, labelled.name, len(cases)), strict=True):
+        if result.error:
+            raise ImageError(f"{result.path}: {result.error}")
+        scores.append(result.score)
+        flagged.append(result.is_anomalous)
+        if has_masks and (case.masks or not case.is_bad):
+            pixels.add(result.map, case.mask(result.shown.size))
+    is_bad = np.array([case.is_bad for case in cases])
+    return image_metrics(np.array(scores), np.array(flagged), is_bad) | pixels.summary()
+
+
+def evaluate(
+    sets: Sequence[LabelledSet],
+    variants: Mapping[str, Mapping[str, Any]],
+    shots: Sequence[str],
+    seeds: int,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Iterator[Run]:
+    """Each variant is `Detector`'s settings, and perhaps `together`."""
+    runtime = Runtime(device, Memo(MEMO_BYTES))
+    for settings in variants.values():
+        if adapter := settings.get("options", {}).get("adapter"):
+            trained_on = read_adapter(Path(adapter)).header.sets
+            if seen := [one.name for one in sets if one.fingerprint() in trained_on]:
+                raise UsageError(f"{adapter} was trained on {seen[0]}, so it cannot be evaluated there")
+    for labelled, (variant, settings), count in product(sets, variants.items(), shots):
+        settings = for_set(settings, labelled)
+        together = settings.pop("together", False)
+        for seed in range(1 if count == "all" else seeds):
+            references = draw(labelled.good, count, seed)
+            detector = Detector(**settings, device=runtime, progress=progress).fit(references)
+            metrics = measure(detector, labelled, together, progress)
+            yield Run(variant, labelled.name, count, seed, list(map(str, references)), metrics)
+
+
+def _across(runs: Iterable[Metrics], combine: Callable[[list[float]], Any]) -> Metrics:
+    """Each metric over the runs that have it."""
+    runs = list(runs)
+    names = dict.fromkeys(name for metrics in runs for name in metrics)
+    return {name: float(combine([metrics[name] for metrics in runs if name in metrics])) for name in names}
+
+
+def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """Mean and standard deviation over draws: for each set, and for the mean of the sets."""
+    rows = []
+    for variant, shots in dict.fromkeys((run.variant, run.shots) for run in runs):
+        group = [run for run in runs if (run.variant, run.shots) == (variant, shots)]
+        draws = [
+            (name, [run.metrics for run in group if run.set == name])
+            for name in dict.fromkeys(r.set for r in group)
+        ]
+        if len(draws) > 1:
+            seeds = sorted({run.seed for run in group})
+            draws.append(
+                ("mean", [_across((r.metrics for r in group if r.seed == seed), np.mean) for seed in seeds])
+            )
+        rows += [
+            {
+                "variant": variant,
+                "shots": shots,
+                "set": name,
+                "mean": _across(of, np.mean),
+                "spread": _across(of, np.std),
+            }
+            for name, of in draws
+        ]
+    return rows

@@ -1,0 +1,57 @@
+"""Finds the crop of a reference that shows what a flagged region should have looked like."""
+
+from collections import Counter
+
+import numpy as np
+
+from oddspot.images.resize import as_bytes
+from oddspot.images.tiles import Tile
+from oddspot.images.turns import turned
+from oddspot.inspector import Inspector
+from oddspot.result import Region, Result
+
+CONTEXT_PATCHES = 2
+
+
+def _view(inspector: Inspector, view: int) -> np.ndarray:
+    model, framing = inspector.model, inspector.framing
+    picture, turn = model.state["views"][view, :2]
+    index, number, tile = model.origins[picture]
+    reference = model.references[index]
+    whole = framing.picture(reference.frames[number], model.intensity.for_levels(reference.levels))
+    return as_bytes(turned(framing.tiles(whole.shape[:2])[tile].of(whole), turn))
+
+
+def _crop(picture: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
+    """Slid inside the picture where it would stick out."""
+    top, left = max(0, min(top, picture.shape[0] - height)), max(0, min(left, picture.shape[1] - width))
+    return np.ascontiguousarray(picture[top : top + height, left : left + width])
+
+
+def closest_crop(inspector: Inspector, result: Result, region: Region) -> tuple[np.ndarray, np.ndarray]:
+    """A defect matches nothing well, so the healthy patches around it vote on where it lies in a reference."""
+    evidence, patch = result.shown, inspector.method.patch
+    scale = np.divide(evidence.picture.shape[:2], evidence.size) / patch
+    left, top, right, bottom = region.box
+    start, end = np.floor(scale * (top, left)).astype(int), np.ceil(scale * (bottom, right)).astype(int)
+
+    def distance(tile: Tile) -> float:
+        centre = np.array([tile.top + tile.height / 2, tile.left + tile.width / 2])
+        return float(np.abs(centre - patch * (start + end) / 2).sum())
+
+    tile, finding = min(evidence.findings, key=lambda pair: distance(pair[0]))
+    corner, cells = np.array([tile.top, tile.left]) // patch, np.array(finding.grid.shape)
+    start = (start - corner - CONTEXT_PATCHES).clip(0, cells - 1)
+    end = (end - corner + CONTEXT_PATCHES).clip(start + 1, cells)
+    votes: Counter[tuple[int, int, int]] = Counter()
+    for row in range(start[0], end[0]):
+        for column in range(start[1], end[1]):
+            view = int(finding.view[row, column])
+            there = divmod(int(finding.cell[row, column]), int(inspector.model.state["views"][view, 3]))
+            votes[view, there[0] - row, there[1] - column] += 1
+    view, down, across = votes.most_common(1)[0][0]
+    height, width = (end - start) * patch
+    return (
+        _crop(tile.of(evidence.picture), *start * patch, height, width),
+        _crop(_view(inspector, view), *(start + np.array([down, across])) * patch, height, width),
+    )

@@ -1,0 +1,46 @@
+"""The part of every image that is not to be looked at."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from oddspot.errors import ImageError, UsageError
+from oddspot.images.resize import Size, resize
+from oddspot.images.sources import Input, name_of, read
+
+FILL = 128
+
+
+class IgnoreMask:
+    def __init__(self, mask: np.ndarray) -> None:
+        self.mask = mask
+        self.cover = lru_cache(maxsize=4)(self._cover)
+
+    @classmethod
+    def read(cls, item: Input) -> "IgnoreMask":
+        """The bright part of an image is ignored."""
+        name = name_of(item) or "the ignore mask"
+        try:
+            values = read(item).frame(0)
+        except ImageError as error:
+            raise UsageError(f"{name}: {error}") from error
+        values = values.max(axis=2) if values.ndim == 3 else values
+        mask = values > values.max() / 2
+        if mask.all() or not mask.any():
+            raise UsageError(f"{name} is all one shade; paint what to ignore white and the rest black")
+        return cls(mask)
+
+    def check(self, size: Size) -> None:
+        if size != self.mask.shape:
+            height, width = self.mask.shape
+            raise ImageError(f"it is {size[1]} x {size[0]} pixels and the ignore mask is {width} x {height}")
+
+    def _cover(self, size: Size) -> np.ndarray:
+        """The share of each pixel of a resized picture that comes from under the mask."""
+        return resize(self.mask.astype(np.float32), size)
+
+    def blanked(self, picture: np.ndarray) -> np.ndarray:
+        """Every pixel that a masked one has touched becomes one grey, so that nothing there reaches the model."""
+        picture = picture.copy()
+        picture[self.cover(picture.shape[:2]) > 0] = FILL
+        return picture

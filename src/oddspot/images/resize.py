@@ -1,0 +1,38 @@
+"""The one way in which pictures shrink and maps grow."""
+
+import math
+
+import cv2
+import numpy as np
+from PIL import Image
+
+Size = tuple[int, int]
+
+
+def resize(values: np.ndarray, size: Size) -> np.ndarray:
+    """Antialiased bilinear resampling of uint8 or float32 values to (height, width)."""
+    if values.shape[:2] == size:
+        return values
+    if values.ndim == 3 and values.dtype != np.uint8:
+        return np.dstack([resize(values[..., channel], size) for channel in range(values.shape[2])])
+    return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.BILINEAR))
+
+
+def enlarge(grid: np.ndarray, size: Size) -> np.ndarray:
+    """A map at another size, cell centres on cell centres, so that it lines up out to the corners."""
+    return cv2.resize(grid, size[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def grid_for(size: Size, cells: int) -> Size:
+    """About `cells` square cells in the image's own proportions."""
+    scale = math.sqrt(cells / (size[0] * size[1]))
+    rows, columns = (min(max(1, math.floor(side * scale + 0.5)), cells) for side in size)
+    return rows, columns
+
+
+def as_rgb(values: np.ndarray) -> np.ndarray:
+    return values if values.ndim == 3 else np.repeat(values[..., None], 3, axis=2)
+
+
+def as_bytes(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype == np.uint8 else values.clip(0, 255).round().astype(np.uint8)

@@ -1,0 +1,1 @@
+"""The default method. `method` imports no PyTorch; `modules` does."""

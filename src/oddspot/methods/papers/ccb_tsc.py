@@ -1,0 +1,65 @@
+"""Centroid consultation back and test-time self-calibration (Nie et al., Pattern Recognition, 2026)."""
+
+from typing import TYPE_CHECKING
+
+from oddspot.methods.base import Part, References, evenly
+from oddspot.methods.papers.paper import PaperMethod
+from oddspot.methods.papers.prompts import Phrases, phrases_for
+from oddspot.runtime import Arrays
+from oddspot.settings import CcbOptions
+
+if TYPE_CHECKING:
+    from torch import nn
+
+# Training draws its batches from this many references. The bank takes them all.
+MOST_TRAINED_ON = 64
+
+
+class CcbTsc(PaperMethod[CcbOptions]):
+    def encoders(self) -> list[Part]:
+        if not self.has_text:
+            return [self.memory_encoder()]
+        taps, memory, vv_attention = self.taps(self.backbone), self.shares_backbone, self.options.vv_attention
+
+        def build() -> "nn.Module":
+            from oddspot.methods.papers.encoders import TwoStreamEncoder
+
+            return TwoStreamEncoder(self.backbone, taps, memory=memory, vv_attention=vv_attention)
+
+        return self.with_memory(
+            Part(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build)
+        )
+
+    def scorer(self) -> Part:
+        def build() -> "nn.Module":
+            from oddspot.methods.papers.scorers import CcbScorer
+
+            return CcbScorer(self.options, has_text=self.has_text)
+
+        switches = {"ccb", "temperature", "iterations", "memory", "sparsity", "refined_memory", "language"}
+        return Part(f"ccb {self.options.model_dump(include=switches)} {self.has_text}", build)
+
+    def learn(self, references: References) -> Arrays:
+        from oddspot.methods.papers.bank import build_bank
+        from oddspot.methods.papers.prompt_learning import train
+        from oddspot.methods.papers.scorers import local_features, refine
+        from oddspot.runtime.tracing import tensors
+
+        pictures, progress, name = references.pictures, references.progress, self.object_name
+        chosen = evenly(len(pictures), MOST_TRAINED_ON)
+        encoded = list(self.encode_all((pictures[index] for index in chosen), len(chosen), progress))
+        phrases = phrases_for(name, self.options)
+        # The normal prompt is learned, and has no words but the object's unless the user gives some.
+        phrases = phrases if self.options.normal_prompts else Phrases((name,), phrases.abnormal)
+        learned = train(encoded, self.backbone, name, phrases, self.options, self.settings.seed, progress)
+        weights = tensors(learned)
+
+        def with_refined(features: Arrays) -> Arrays:
+            local = local_features(tensors(features), has_text=self.has_text)
+            return features | {"refined": refine(local[None], weights, self.options)[0].numpy()}
+
+        everything = (
+            encoded if len(chosen) == len(pictures) else self.encode_all(pictures, len(pictures), progress)
+        )
+        rows = map(with_refined, everything) if self.options.refined_memory else everything
+        return build_bank(rows, self.options.bank) | learned

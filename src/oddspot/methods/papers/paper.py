@@ -1,0 +1,43 @@
+"""What the papers' methods share: a backbone for the language, and the same or another for the memory."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+from oddspot.backbones.catalog import Backbone
+from oddspot.methods.base import Method, Part
+from oddspot.settings import PaperOptions
+
+if TYPE_CHECKING:
+    from torch import nn
+
+PaperOptionsType = TypeVar("PaperOptionsType", bound=PaperOptions)
+
+
+class PaperMethod(Method[PaperOptionsType]):
+    @property
+    def shares_backbone(self) -> bool:
+        return "memory" not in self.backbones
+
+    @property
+    def has_text(self) -> bool:
+        return self.backbone.shape.text is not None
+
+    @property
+    def object_name(self) -> str:
+        return self.settings.object or "object"
+
+    def taps(self, backbone: Backbone) -> list[int]:
+        return sorted({backbone.shape.block_at(depth) for depth in self.options.depths})
+
+    def memory_encoder(self) -> Part:
+        backbone = self.backbones.get("memory", self.backbone)
+        taps = self.taps(backbone)
+
+        def build() -> "nn.Module":
+            from oddspot.methods.papers.encoders import MemoryEncoder
+
+            return MemoryEncoder(backbone, taps, self.patch)
+
+        return Part(f"memory {backbone.digest} {taps} {self.patch}", build)
+
+    def with_memory(self, language_encoder: Part) -> list[Part]:
+        return [language_encoder] if self.shares_backbone else [language_encoder, self.memory_encoder()]

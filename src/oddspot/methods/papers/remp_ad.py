@@ -1,0 +1,150 @@
+"""ReMP-AD (ICCV 2025), and MuSc, into which that paper transplants its VLPF."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from oddspot.adapter_file import read_adapter
+from oddspot.errors import UsageError
+from oddspot.images.painting import paint_defects
+from oddspot.methods.base import Part, References, evenly
+from oddspot.methods.papers.paper import PaperMethod
+from oddspot.methods.papers.prompts import phrases_for
+from oddspot.runtime import Arrays
+from oddspot.settings import MuscOptions, RempOptions, VlpfOptions
+
+if TYPE_CHECKING:
+    from torch import nn
+
+VlpfOptionsType = TypeVar("VlpfOptionsType", bound=VlpfOptions)
+REWEIGHTED_DEPTHS = (0.5, 0.75, 1.0)
+
+
+class LanguageGuided(PaperMethod[VlpfOptionsType]):
+    """The VLPF encoder and the projection that follows it."""
+
+    def prior_encoder(self) -> Part:
+        if not self.has_text:
+            raise UsageError(
+                f"{self.backbone.name} has no text encoder: set language=false, or choose another"
+            )
+        taps, memory, cut = self.taps(self.backbone), self.shares_backbone, self.options.prior_cut
+        reweights = self.options.vlpf and self.options.reweight
+        reweighted = [self.backbone.shape.block_at(depth) for depth in REWEIGHTED_DEPTHS if reweights]
+
+        def build() -> "nn.Module":
+            from oddspot.methods.papers.encoders import PriorEncoder
+
+            return PriorEncoder(self.backbone, taps, memory=memory, reweighted=reweighted, cut=cut)
+
+        return Part(f"prior {self.backbone.digest} {taps} {memory} {reweighted} {cut}", build)
+
+    @property
+    def adapter_fits(self) -> str:
+        """An adapter is of use only on the tokens that it was trained on."""
+        return f"{self.backbone.digest} {self.taps(self.backbone)}"
+
+    def text_for(self, name: str) -> np.ndarray:
+        from oddspot.methods.papers.text_side import ensemble
+
+        return ensemble(self.backbone, phrases_for(name, self.options))
+
+    def _train_on_painted(self, references: References, text: np.ndarray) -> Arrays:
+        from oddspot.methods.papers.adapter import AdapterTraining, example_of
+
+        pictures, count = references.pictures, self.options.painted
+        random = np.random.default_rng(self.settings.seed)
+        chosen = np.resize(evenly(len(pictures), count), count)
+        painted = [paint_defects(pictures[index], random) for index in chosen]
+        encoded = self.encode_all((picture for picture, _ in painted), count, references.progress)
+        examples = [
+            example_of(features, text, mask) for features, (_, mask) in zip(encoded, painted, strict=True)
+        ]
+        training = AdapterTraining(examples[0], self.options, self.settings.seed, self.runtime.torch_device)
+        epochs = references.progress(range(self.options.epochs), "Training", self.options.epochs)
+        losses = [training.run_epoch(examples[i] for i in training.order(count, epoch)) for epoch in epochs]
+        return training.adapter() | {"losses": np.array(losses, np.float32)}
+
+    def learn_language(self, references: References) -> Arrays:
+        if not self.options.language:
+            return {}
+        text = self.text_for(self.object_name)
+        if not self.options.adapter:
+            return self._train_on_painted(references, text) | {"text": text}
+        source = references.previous or read_adapter(Path(self.options.adapter)).finished_for(
+            self.adapter_fits
+        )
+        return {
+            "adapter_weight": source["adapter_weight"],
+            "adapter_bias": source["adapter_bias"],
+            "text": text,
+        }
+
+
+class RempAd(LanguageGuided[RempOptions]):
+    def encoders(self) -> list[Part]:
+        return self.with_memory(self.prior_encoder()) if self.options.language else [self.memory_encoder()]
+
+    def scorer(self) -> Part:
+        def build() -> "nn.Module":
+            from oddspot.methods.papers.scorers import RempScorer
+
+            return RempScorer(self.options, self.cells)
+
+        switches = {"gpr", "ctb", "sparsity", "language", "vlpf", "regions"}
+        return Part(f"remp-ad {self.options.model_dump(include=switches)} {self.cells}", build)
+
+    def learn(self, references: References) -> Arrays:
+        from oddspot.methods.papers.bank import build_bank
+
+        language = self.learn_language(references)
+        encoded = self.encode_all(references.pictures, len(references.pictures), references.progress)
+        return build_bank(encoded, self.options.bank) | language
+
+
+class Musc(LanguageGuided[MuscOptions]):
+    """Scores against the references or, with `together`, against the batch itself."""
+
+    takes_members = True
+
+    @property
+    def _source(self) -> str:
+        return "guided" if self.options.vlpf and self.options.reweight and self.shares_backbone else "layers"
+
+    def encoders(self) -> list[Part]:
+        needs_prior = self.options.language or self._source == "guided"
+        return self.with_memory(self.prior_encoder()) if needs_prior else [self.memory_encoder()]
+
+    def scorer(self) -> Part:
+        def build() -> "nn.Module":
+            from oddspot.methods.papers.scorers import MuscScorer
+
+            return MuscScorer(self.options, self.cells, self._source)
+
+        switches = self.options.model_dump(include={"language", "vlpf", "regions"})
+        return Part(f"musc {switches} {self.cells} {self._source}", build)
+
+    def _others(self, encoded: Iterable[Arrays], pictures: Iterable[int]) -> Arrays:
+        from oddspot.methods.papers.scorers import neighbourhood_tokens
+        from oddspot.runtime.tracing import tensors
+
+        tokens, views = [], []
+        for features, picture in zip(map(tensors, encoded), pictures, strict=True):
+            tokens.append(neighbourhood_tokens(features[self._source], features["grid"]).numpy())
+            views.append((picture, 0, *features["grid"].shape))
+        return {"others": np.stack(tokens, axis=1), "views": np.array(views, np.int64)}
+
+    def learn(self, references: References) -> Arrays:
+        chosen = evenly(len(references.pictures), self.options.others)
+        encoded = self.encode_all((references.pictures[i] for i in chosen), len(chosen), references.progress)
+        return self._others(encoded, chosen) | self.learn_language(references)
+
+    def joined(
+        self, state: Arrays, first: int, scores: np.ndarray, features: Callable[[int], Arrays]
+    ) -> tuple[Arrays, list[int]]:
+        if len(scores) < 2:
+            return state, []
+        chosen = evenly(len(scores), self.options.others)
+        return state | self._others(map(features, chosen), range(first, first + len(chosen))), chosen

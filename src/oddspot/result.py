@@ -1,0 +1,158 @@
+"""What oddspot says of one input."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import cv2
+import numpy as np
+
+from oddspot.errors import ImageError
+from oddspot.images.resize import Size, enlarge
+
+if TYPE_CHECKING:
+    from oddspot.images.geometry import Geometry
+    from oddspot.images.tiles import Tile
+    from oddspot.methods.base import Finding
+
+Verdict = Literal["normal", "anomalous", "error"]
+# The mask starts where a map is this far from a good image's floor to the peak that the threshold stands for.
+MASK_LEVEL = 0.9
+
+
+@dataclass(frozen=True)
+class Region:
+    """`box` is (left, top, right, bottom) in pixels, with right and bottom just outside the region."""
+
+    box: tuple[int, int, int, int]
+    area: int
+    peak: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a frame's map, mask and explanation are made from, on demand."""
+
+    size: Size
+    grid: np.ndarray
+    # The frame as the method saw it, in 8 bits.
+    picture: np.ndarray
+    findings: "list[tuple[Tile, Finding]]"
+    map_floor: float
+    map_ratio: float
+    ignored: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """For a volume, `score` is its worst slice's, and `map` and `mask` are (slices, height, width).
+
+    A result with an `error` has no score or map. It counts as anomalous, since nothing showed it to be good.
+    """
+
+    path: str | None
+    score: float = float("nan")
+    threshold: float = float("nan")
+    p_value: float = float("nan")
+    error: str | None = None
+    # Why a frame is anomalous as a whole, such as "too dark", or that a slice is "empty".
+    note: str | None = None
+    slices: "tuple[Result, ...]" = field(default=(), repr=False)
+    slice_index: int | None = None
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    geometry: "Geometry | None" = field(default=None, repr=False, compare=False)
+    # How much a volume's length raises the threshold.
+    allowance: float = field(default=1.0, repr=False)
+
+    @property
+    def is_anomalous(self) -> bool:
+        return self.error is not None or self.score > self.threshold
+
+    @property
+    def verdict(self) -> Verdict:
+        return "error" if self.error is not None else "anomalous" if self.is_anomalous else "normal"
+
+    @property
+    def kind(self) -> Literal["image", "volume", "slice"]:
+        return "volume" if self.slices else "image" if self.slice_index is None else "slice"
+
+    @property
+    def frames(self) -> "tuple[Result, ...]":
+        """The slices of a volume, the image itself, or nothing after an error."""
+        return self.slices or ((self,) if self.evidence else ())
+
+    def at_threshold(self, threshold: float) -> "Result":
+        """The same scores under another threshold for single images."""
+        slices = tuple(one.at_threshold(threshold) for one in self.slices)
+        return self if self.error else replace(self, threshold=threshold * self.allowance, slices=slices)
+
+    @property
+    def shown(self) -> Evidence:
+        if self.evidence is None:
+            raise ImageError(self.error or "a volume's evidence is in its slices")
+        return self.evidence
+
+    @property
+    def mask_level(self) -> float:
+        """The map value that the threshold stands for. It is the same for every image of a model."""
+        floor = self.shown.map_floor
+        return floor + MASK_LEVEL * max(self.threshold * self.shown.map_ratio - floor, 1e-6)
+
+    def map_at(self, size: Size) -> np.ndarray:
+        """One frame's map at any size. Ignored pixels are 0."""
+        values = enlarge(self.shown.grid, size)
+        if (ignored := self.shown.ignored) is not None:
+            values[
+                cv2.resize(ignored.view(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
+            ] = 0
+        return values
+
+    def mask_of(self, values: np.ndarray) -> np.ndarray:
+        if not self.is_anomalous:
+            return np.zeros(values.shape, bool)
+        # An anomalous verdict always has a place, even when no single pixel reaches the usual level.
+        peak, floor = values.max(), self.shown.map_floor
+        return values >= min(np.float32(self.mask_level), peak - np.float32(0.15 * max(peak - floor, 0)))
+
+    @cached_property
+    def map(self) -> np.ndarray:
+        if self.slices:
+            return np.stack([one.map_at(one.shown.size) for one in self.slices])
+        return self.map_at(self.shown.size)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        if self.slices:
+            return np.stack([one.mask_of(values) for one, values in zip(self.slices, self.map, strict=True)])
+        return self.mask_of(self.map)
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """The mask's connected parts, highest peak first. A volume's are in its slices."""
+        if self.evidence is None or not self.is_anomalous:
+            return []
+        values = self.map_at(self.evidence.size)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(self.mask_of(values).view(np.uint8))
+        regions = []
+        for label, (left, top, width, height, area) in enumerate(stats.tolist()[1:], start=1):
+            inside = np.s_[top : top + height, left : left + width]
+            peak = float(values[inside].max(where=labels[inside] == label, initial=-np.inf))
+            regions.append(Region((left, top, left + width, top + height), area, peak))
+        return sorted(regions, key=lambda region: -region.peak)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON."""
+        numbers = {
+            name: None if self.error else getattr(self, name) for name in ("score", "threshold", "p_value")
+        }
+        return {
+            "path": self.path,
+            **numbers,
+            "verdict": self.verdict,
+            "error": self.error,
+            "note": self.note,
+            "kind": self.kind,
+            "slice": self.slice_index,
+            "regions": [vars(region) for region in self.regions],
+            "slices": [one.to_dict() for one in self.slices],
+        }

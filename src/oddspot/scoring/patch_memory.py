@@ -1,0 +1,54 @@
+"""The default method's comparison of an image with the reference views that are most like it."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oddspot.scoring.basics import cell_places, mean_of_highest, unit
+
+LAYOUT_SIDE = 4
+# A patch is normal when several views agree on it, so that one lucky match cannot clear it.
+AGREEING_VIEWS = 3
+
+
+def layout(tokens: Tensor, rows: int, columns: int) -> Tensor:
+    """(batch, patches, width) to a vector of what lies roughly where, by which views are retrieved."""
+    down, across = (_bands(count, tokens) for count in (rows, columns))
+    return unit(
+        ((down[:, None, :, None] * across[None, :, None, :]).flatten(2).flatten(0, 1) @ tokens).flatten(1)
+    )
+
+
+def _bands(count: int, like: Tensor) -> Tensor:
+    """(LAYOUT_SIDE, count): how much of each cell lies in each of the equal bands."""
+    edges = torch.arange(count + 1, device=like.device) * LAYOUT_SIDE / count
+    band = torch.arange(LAYOUT_SIDE, device=like.device)[:, None]
+    return (torch.minimum(edges[1:], band + 1.0) - torch.maximum(edges[:-1], band + 0.0)).clamp(min=0)
+
+
+def closest_views(query: Tensor, layouts: Tensor, allowed: Tensor, count: int) -> Tensor:
+    """Indices of up to `count` views. Barred views come last, and only if there are too few others."""
+    likeness = (layouts @ query[:, None])[:, 0] + 4 * allowed
+    return likeness.sort(descending=True).indices[:count]
+
+
+def unfamiliar(best: Tensor, usable: Tensor) -> Tensor:
+    """(views, patches) best cosines to (patches,): how far each patch is from anything in the references."""
+    agreeing = usable.sum().clamp(max=AGREEING_VIEWS)
+    return 1 - mean_of_highest((best + 4 * (usable[:, None] - 1)).transpose(0, 1), agreeing)
+
+
+def missing(found: Tensor, view_grids: Tensor, usable: Tensor, grid: Tensor) -> Tensor:
+    """(patches,): how far the image is from holding, anywhere, what every view has at this place.
+
+    `found` is (views, view patches): each reference patch's best cosine in the image.
+    """
+    places = cell_places(grid) + 0.5
+    shares = places / (places[-1] + 0.5)
+    cells = (shares[None] * view_grids[:, None].float() - 1e-3).floor().long()
+    there = found.gather(1, cells[..., 0] * view_grids[:, 1:] + cells[..., 1])
+    return 1 - (there + 4 * (usable[:, None] - 1)).amax(dim=0)
+
+
+def enlarged(grid: Tensor, finer: Tensor) -> Tensor:
+    return F.interpolate(grid[None, None], size=finer.shape, mode="bilinear").flatten()
