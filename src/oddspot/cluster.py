@@ -59,7 +59,7 @@ def studies_on_ray(
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order, context.enable_progress_bars = True, False
         rows = [
-            {"source": pickle.dumps(replace(one, paths=tuple(map(Path.absolute, one.paths))))}
+            {"source": pickle.dumps(replace(one, labels=tuple(map(str, one.paths)), paths=tuple(map(Path.absolute, one.paths))))}
             for one in sources
         ]
         blocks = -(-len(rows) // FILES_TO_A_TASK)

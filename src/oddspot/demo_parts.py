@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 SIDE = 560
-DEFECTS = ("scratch", "dent", "stain", "chip", "missing-hole", "crack")
+DEFECTS = ("scratch", "dent", "stain", "chip", "crack")
 OUTER, HUB, BORE, BOLT_CIRCLE, BOLT = 236, 108, 58, 174, 21
 
 
@@ -40,10 +40,7 @@ def draw_part(seed: int, defect: str | None = None) -> np.ndarray:
 
     bearings = turn + np.arange(6) * np.pi / 3
     chosen = random.choice(bearings)
-    holes = np.min(
-        [distance_from(BOLT_CIRCLE, at) for at in bearings if (defect, at) != ("missing-hole", chosen)],
-        axis=0,
-    )
+    holes = np.min([distance_from(BOLT_CIRCLE, bearing) for bearing in bearings], axis=0)
     metal = _inside(radius, OUTER) * (1 - _inside(radius, BORE)) * (1 - _inside(holes, BOLT))
     height = (
         7 * _inside(radius, OUTER - 4, 9) + 8 * _inside(radius, HUB, 7) - 7 * _inside(radius, BORE + 4, 9)

@@ -72,6 +72,10 @@ class Detector:
         self._inspector: Inspector | None = None
 
     @property
+    def is_fitted(self) -> bool:
+        return self._inspector is not None
+
+    @property
     def inspector(self) -> Inspector:
         if self._inspector is None:
             raise UsageError("this detector has no references yet: call fit, or use Detector.load")

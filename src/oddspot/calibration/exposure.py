@@ -9,6 +9,7 @@ from pydantic import BaseModel
 FAULTS = ("too dark", "too bright", "blank or washed out", "overexposed")
 # A frame may be this many times darker or brighter than any reference, and more where they vary.
 BRIGHTNESS_SLACK, CONTRAST_SLACK, GLARE_SLACK = 1.7, 3.0, 0.3
+FEW_REFERENCES_SLACK = 0.8
 # Keeps ratios steady near black, where a grey level or two of noise would double a value.
 NOISE = 2.0
 
@@ -35,9 +36,11 @@ class Exposure(BaseModel, frozen=True):
         brightness, contrast, glare = np.array(measures, float).T
         brightness = brightness.clip(min=NOISE)
         variety = brightness.max() / brightness.min()
+        # One or two references cannot show how much exposure varies.
+        slack = BRIGHTNESS_SLACK * variety * (1 + FEW_REFERENCES_SLACK / len(measures) ** 2)
         return cls(
-            darkest=brightness.min() / (BRIGHTNESS_SLACK * variety),
-            brightest=brightness.max() * BRIGHTNESS_SLACK * variety,
+            darkest=brightness.min() / slack,
+            brightest=brightness.max() * slack,
             least_contrast=contrast.min() / (CONTRAST_SLACK * min(variety, 3)),
             most_glare=glare.max() + GLARE_SLACK,
         )

@@ -8,7 +8,7 @@ from oddspot.cli import options
 from oddspot.cli.terminal import progress, say
 from oddspot.errors import UsageError
 
-REFERENCES, GOOD_QUERIES = 4, 6
+REFERENCES, GOOD_QUERIES = 4, 7
 MARKER = ".oddspot-demo"
 
 

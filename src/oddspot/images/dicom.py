@@ -78,10 +78,10 @@ def _shown(scan: Scan, header: Dataset, window: Span | None) -> Scan:
     return replace(scan, convert=lambda frame: white - scan.convert(frame))
 
 
-def _decode(paths: Sequence[Path], order: list[int], shape: tuple[int, ...]) -> np.ndarray:
+def _decode(paths: Sequence[Path], labels: Sequence[str], order: list[int], shape: tuple[int, ...]) -> np.ndarray:
     """All frames in one array, placed by `order`, in the narrowest type that holds them."""
     places, stack, read = np.argsort(order), None, 0
-    for path in paths:
+    for path, label in zip(paths, labels, strict=True):
         try:
             for values in _frames(path):
                 if stack is None:
@@ -90,14 +90,14 @@ def _decode(paths: Sequence[Path], order: list[int], shape: tuple[int, ...]) -> 
                 stack[places[read]] = values
                 read += 1
         except Exception as error:
-            where = f"{path.name}: " if len(paths) > 1 else ""
+            where = f"{label}: " if len(paths) > 1 else ""
             raise ImageError(f"{where}cannot decode the DICOM pixels: {error}") from error
     if stack is None or read < len(order):
         raise ImageError(f"it holds {read} of the {len(order)} frames that its header promises")
     return stack
 
 
-def read_dicom(paths: Sequence[Path], window: Span | None) -> Scan:
+def read_dicom(paths: Sequence[Path], labels: Sequence[str], window: Span | None) -> Scan:
     """One file, or the files of one series in order."""
     header = read_header(paths[0])
     if "Rows" not in header or "Columns" not in header:
@@ -110,7 +110,7 @@ def read_dicom(paths: Sequence[Path], window: Span | None) -> Scan:
         else [plane_of(header, frame) for frame in range(count)]
     )
     order, geometry = arrange(planes, header.Rows, header.Columns) or (list(range(count)), None)
-    stack = _decode(paths, order, (count, header.Rows, header.Columns))
+    stack = _decode(paths, labels, order, (count, header.Rows, header.Columns))
     scan = Scan(
         stack, "display" if stack.dtype == np.uint8 else "counts", header_window=_header_window(header)
     )
@@ -121,5 +121,5 @@ def read_dicom(paths: Sequence[Path], window: Span | None) -> Scan:
         views = geometry.slices(files)
         # A series that is cut across its files has no one file to a slice.
         if len(paths) > 1 and views[0][0, 0] == views[0][-1, -1]:
-            scan.frame_paths = [str(paths[view[0, 0]]) for view in views]
+            scan.frame_paths = [labels[view[0, 0]] for view in views]
     return scan if stack.ndim == 4 else _shown(scan, header, window)

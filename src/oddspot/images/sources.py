@@ -25,6 +25,8 @@ class Source:
 
     paths: tuple[Path, ...]
     name: str
+    # What to call each file, where its path means nothing to the user.
+    labels: tuple[str, ...] = ()
 
 
 Input = str | os.PathLike[str] | Source | Image.Image | np.ndarray
@@ -62,8 +64,8 @@ def sniff(path: Path) -> tuple[Kind, bool]:
     return "tiff" if head[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") else "other", compressed
 
 
-def _read_files(paths: tuple[Path, ...], window: Span | None) -> Scan:
-    path = paths[0]
+def _read_files(source: Source, window: Span | None) -> Scan:
+    path = source.paths[0]
     if not path.is_file():
         raise ImageError("it is a folder, not an image" if path.is_dir() else "no such file")
     if path.stat().st_size == 0:
@@ -73,7 +75,7 @@ def _read_files(paths: tuple[Path, ...], window: Span | None) -> Scan:
     if kind == "dicom":
         from oddspot.images.dicom import read_dicom
 
-        return read_dicom(paths, window)
+        return read_dicom(source.paths, source.labels or tuple(map(str, source.paths)), window)
     if kind in ("nifti1", "nifti2"):
         from oddspot.images.nifti import read_nifti
 
@@ -93,7 +95,7 @@ def read(item: Input, window: Span | None = None) -> Scan:
         elif isinstance(item, Image.Image):
             scan = raster.from_pil(item)
         elif isinstance(item, Source | str | os.PathLike):
-            scan = _read_files(item.paths if isinstance(item, Source) else (Path(item),), window)
+            scan = _read_files(item if isinstance(item, Source) else Source((Path(item),), ""), window)
         else:
             raise ImageError(f"a {type(item).__name__} is not a path, a PIL image or a NumPy array")
     except ImageError:
