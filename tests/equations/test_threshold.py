@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from oddspot.calibration.threshold import Calibration, images_needed, odd_ones
+
+
+def calibration(scores, rate=0.05):
+    facts = {"nudged": 0.01, "usual_spread": 0.03, "independent": True, "map_floor": 0, "map_ratio": 1}
+    return Calibration(false_alarms=rate, scores=sorted(scores), **facts)
+
+
+def test_how_many_images_a_rate_needs():
+    assert [images_needed(rate) for rate in (0.2, 0.05, 0.01)] == [4, 19, 99]
+
+
+@pytest.mark.parametrize(("count", "rate"), [(19, 0.05), (39, 0.05), (29, 0.1)])
+def test_the_conformal_threshold_keeps_its_rate_on_any_distribution(count, rate):
+    draws = 0.2 + np.random.default_rng(0).pareto(2, (6000, count + 1))
+    alarms = [new > calibration(scores, rate).threshold for new, *scores in draws.tolist()]
+    assert np.mean(alarms) == pytest.approx(rate, abs=0.012)
+
+
+def test_p_values_agree_with_the_conformal_verdict():
+    fitted = calibration(np.linspace(0.1, 0.5, 39).tolist())
+    for score in np.linspace(0, 0.6, 200):
+        assert (score > fitted.threshold) == (fitted.p_value(score) <= 0.05)
+
+
+def test_too_few_references_say_what_can_be_promised():
+    assert "promise only 20%, and 5% needs 15 more" in calibration([0.2, 0.21, 0.22, 0.23]).promise()
+    assert "needs 18 more" in calibration([]).promise()
+
+
+def test_a_long_normal_volume_is_not_flagged_for_its_length():
+    random = np.random.default_rng(0)
+    fitted = calibration(random.lognormal(-1.2, 0.1, 200).tolist())
+    worst = random.lognormal(-1.2, 0.1, (2000, 300)).max(axis=1)
+    assert (worst > fitted.threshold).mean() > 0.99
+    assert (worst > fitted.threshold * fitted.allowance(300)).mean() < 0.12
+
+
+def test_odd_references_need_three_to_tell():
+    assert odd_ones(np.array([0.2, 0.9, 0.21, 0.22]), 0.03) == [1]
+    assert odd_ones(np.array([0.2, 0.9]), 0.03) == []
