@@ -9,16 +9,7 @@ if TYPE_CHECKING:
     from oddspot.detector import Detector
     from oddspot.result import Region, Result
 
-__all__ = [
-    "Detector",
-    "ImageError",
-    "ModelFileError",
-    "OddspotError",
-    "Region",
-    "Result",
-    "UsageError",
-    "WeightsError",
-]
+__all__ = ["Detector", "ImageError", "ModelFileError", "OddspotError", "Region", "Result", "UsageError", "WeightsError"]
 
 # Imported on first use, so that `oddspot --help` loads no array library.
 _HOMES = {"Detector": "detector", "Region": "result", "Result": "result"}

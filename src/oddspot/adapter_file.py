@@ -49,6 +49,4 @@ def read_adapter(path: Path) -> Adapter:
             header = AdapterHeader.model_validate_json((stored.metadata() or {})[KEY])
             return Adapter(path, header, {name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
     except (SafetensorError, KeyError, ValueError) as error:
-        raise ModelFileError(
-            f"{path} is cut off, or is not an adapter from `oddspot train-adapter`"
-        ) from error
+        raise ModelFileError(f"{path} is cut off, or is not an adapter from `oddspot train-adapter`") from error

@@ -59,9 +59,7 @@ class Shelf:
 def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[Iterator[Study], Calibration]:
     """The batch against a bank that some of it has joined, and the threshold for that bank."""
     model, method = inspector.model, inspector.method
-    state, members = method.joined(
-        model.state, len(model.origins), np.array(shelf.picture_scores), shelf.features
-    )
+    state, members = method.joined(model.state, len(model.origins), np.array(shelf.picture_scores), shelf.features)
     if not members:
         return iter(shelf), model.calibration
     owners = np.array([-1] * len(model.origins) + [shelf.places[member][0] for member in members])
@@ -74,8 +72,7 @@ def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[I
             fresh = [method.compare(features, state, allowed) for features in look.features or []]
             # Explanations keep their first matches, which point at references.
             findings = [
-                replace(old, grid=new.grid, score=new.score)
-                for old, new in zip(look.findings, fresh, strict=True)
+                replace(old, grid=new.grid, score=new.score) for old, new in zip(look.findings, fresh, strict=True)
             ]
             return replace(look, findings=findings, features=None)
 
@@ -86,9 +83,7 @@ def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[I
     return progress(inspector.runtime.map(again, enumerate(shelf)), "Comparing", len(shelf)), calibration
 
 
-def _self_calibration(
-    inspector: Inspector, shelf: Shelf, calibration: Calibration
-) -> Callable[[Result], Result]:
+def _self_calibration(inspector: Inspector, shelf: Shelf, calibration: Calibration) -> Callable[[Result], Result]:
     """Gives each frame, in order, its TSC score.
 
     TSC stretches scores over their old range, so the old threshold would flag much of an all-good batch.
@@ -113,9 +108,7 @@ def _self_calibration(
     return adjust
 
 
-def judge_batch(
-    inspector: Inspector, studies: Iterable[Study], together: bool, progress: Progress
-) -> Iterator[Result]:
+def judge_batch(inspector: Inspector, studies: Iterable[Study], together: bool, progress: Progress) -> Iterator[Result]:
     with (
         tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as first,
         tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as second,

@@ -24,7 +24,7 @@ class Worker:
         # Ray gives each worker one core.
         os.environ["ODDSPOT_THREADS"] = "1"
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder) / "model.oddspot").write_bytes(ray.get(model))  # type: ignore[arg-type]
+            (path := Path(folder) / "model.oddspot").write_bytes(ray.get(model))
             self._inspector = Detector.load(path, backbone=backbone, device=device).inspector
         self._keep_features = keep_features
 
@@ -34,13 +34,7 @@ class Worker:
 
 
 def studies_on_ray(
-    address: str,
-    model: Path,
-    sources: Sequence[Source],
-    backbone: Path | None,
-    device: str,
-    *,
-    keep_features: bool,
+    address: str, model: Path, sources: Sequence[Source], backbone: Path | None, device: str, *, keep_features: bool
 ) -> Iterator[Study]:
     """In order. Every node needs oddspot, and the files under the same absolute paths."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -59,7 +53,11 @@ def studies_on_ray(
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order, context.enable_progress_bars = True, False
         rows = [
-            {"source": pickle.dumps(replace(one, labels=tuple(map(str, one.paths)), paths=tuple(map(Path.absolute, one.paths))))}
+            {
+                "source": pickle.dumps(
+                    replace(one, labels=tuple(map(str, one.paths)), paths=tuple(map(Path.absolute, one.paths)))
+                )
+            }
             for one in sources
         ]
         blocks = -(-len(rows) // FILES_TO_A_TASK)
@@ -67,14 +65,14 @@ def studies_on_ray(
         workers = int(ray.cluster_resources().get("GPU" if on_gpus else "CPU", 1))
         weights = str(backbone.absolute()) if backbone else None
         dataset = ray.data.from_items(rows, override_num_blocks=blocks).map(
-            Worker,  # type: ignore[arg-type]
+            Worker,
             fn_constructor_args=(ray.put(model.read_bytes()), weights, device, keep_features),
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=max(1, min(workers, blocks))),
             num_cpus=1,
             num_gpus=int(on_gpus),
         )
         for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-            yield from (pickle.loads(study.as_py()) for study in batch["study"])  # type: ignore[index]
+            yield from (pickle.loads(study.as_py()) for study in batch["study"])
     except ray.exceptions.RayError as error:
         raise OddspotError(f"the Ray job failed: {str(error).strip().splitlines()[-1]}") from error
     finally:

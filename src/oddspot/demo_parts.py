@@ -17,14 +17,10 @@ def _grain(random: np.random.Generator, blur: float) -> np.ndarray:
     return noise / noise.std()
 
 
-def _line(
-    start: np.ndarray, heading: float, length: float, wander: float, random: np.random.Generator
-) -> np.ndarray:
+def _line(start: np.ndarray, heading: float, length: float, wander: float, random: np.random.Generator) -> np.ndarray:
     headings = heading + np.cumsum(random.normal(0, wander, 14))
     path = start + np.cumsum(np.stack([np.cos(headings), np.sin(headings)], axis=1), axis=0) * length / 14
-    line = cv2.polylines(
-        np.zeros((SIDE, SIDE), np.uint8), [path.astype(np.int32)], False, (255,), 2, cv2.LINE_AA
-    )
+    line = cv2.polylines(np.zeros((SIDE, SIDE), np.uint8), [path.astype(np.int32)], False, (255,), 2, cv2.LINE_AA)
     return cv2.GaussianBlur(line / 255, (0, 0), 0.7)
 
 
@@ -42,9 +38,7 @@ def draw_part(seed: int, defect: str | None = None) -> np.ndarray:
     chosen = random.choice(bearings)
     holes = np.min([distance_from(BOLT_CIRCLE, bearing) for bearing in bearings], axis=0)
     metal = _inside(radius, OUTER) * (1 - _inside(radius, BORE)) * (1 - _inside(holes, BOLT))
-    height = (
-        7 * _inside(radius, OUTER - 4, 9) + 8 * _inside(radius, HUB, 7) - 7 * _inside(radius, BORE + 4, 9)
-    )
+    height = 7 * _inside(radius, OUTER - 4, 9) + 8 * _inside(radius, HUB, 7) - 7 * _inside(radius, BORE + 4, 9)
     height -= 5 * _inside(holes, BOLT + 3, 7)
     lathe_marks = np.interp(radius, np.arange(0, 420, 1.3), random.normal(size=324))
     shine = 0.6 + 0.13 * np.cos(2 * (angle - 0.8)) + 0.018 * lathe_marks + 0.012 * _grain(random, 0.7)
@@ -56,11 +50,7 @@ def draw_part(seed: int, defect: str | None = None) -> np.ndarray:
         colour += (
             0.33
             * _line(
-                spot - 45 * np.array([np.cos(between + 0.6), np.sin(between + 0.6)]),
-                between + 0.6,
-                95,
-                0.05,
-                random,
+                spot - 45 * np.array([np.cos(between + 0.6), np.sin(between + 0.6)]), between + 0.6, 95, 0.05, random
             )[..., None]
         )
     elif defect == "crack":

@@ -98,9 +98,7 @@ class Detector:
     @property
     def smallest_visible_defect(self) -> float:
         """In the references' own pixels."""
-        return float(
-            np.median([self.inspector.framing.visible_defect(one.size) for one in self.model.references])
-        )
+        return float(np.median([self.inspector.framing.visible_defect(one.size) for one in self.model.references]))
 
     @property
     def promise(self) -> str:
@@ -164,20 +162,13 @@ class Detector:
         return self.conclude(studies, together=together, threshold=threshold, inspector=inspector)
 
     def conclude(
-        self,
-        studies: Iterable[Study],
-        *,
-        together: bool,
-        threshold: float | None,
-        inspector: Inspector | None = None,
+        self, studies: Iterable[Study], *, together: bool, threshold: float | None, inspector: Inspector | None = None
     ) -> Iterator[Result]:
         """The second half of `predict_many`, for studies that were made elsewhere."""
         inspector = inspector or self.inspector
         whole_batch = together or inspector.method.uses_tsc(together)
         results = (
-            judge_batch(inspector, studies, together, self.progress)
-            if whole_batch
-            else map(inspector.judge, studies)
+            judge_batch(inspector, studies, together, self.progress) if whole_batch else map(inspector.judge, studies)
         )
         if threshold is None:
             return results

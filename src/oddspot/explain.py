@@ -22,10 +22,10 @@ def _view(inspector: Inspector, view: int) -> np.ndarray:
     return as_bytes(turned(framing.tiles(whole.shape[:2])[tile].of(whole), turn))
 
 
-def _crop(picture: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
+def _crop(picture: np.ndarray, corner: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Slid inside the picture where it would stick out."""
-    top, left = max(0, min(top, picture.shape[0] - height)), max(0, min(left, picture.shape[1] - width))
-    return np.ascontiguousarray(picture[top : top + height, left : left + width])
+    top, left = np.minimum(corner, picture.shape[:2] - size).clip(min=0)
+    return np.ascontiguousarray(picture[top : top + size[0], left : left + size[1]])
 
 
 def closest_crop(inspector: Inspector, result: Result, region: Region) -> tuple[np.ndarray, np.ndarray]:
@@ -50,8 +50,8 @@ def closest_crop(inspector: Inspector, result: Result, region: Region) -> tuple[
             there = divmod(int(finding.cell[row, column]), int(inspector.model.state["views"][view, 3]))
             votes[view, there[0] - row, there[1] - column] += 1
     view, down, across = votes.most_common(1)[0][0]
-    height, width = (end - start) * patch
+    size = (end - start) * patch
     return (
-        _crop(tile.of(evidence.picture), *start * patch, height, width),
-        _crop(_view(inspector, view), *(start + np.array([down, across])) * patch, height, width),
+        _crop(tile.of(evidence.picture), start * patch, size),
+        _crop(_view(inspector, view), (start + np.array([down, across])) * patch, size),
     )

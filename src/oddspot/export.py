@@ -70,11 +70,7 @@ class WholeModel(nn.Module):
         for encoder in self.encoders:
             features |= {name: values[0] for name, values in encoder({"pixels": picture[None]}).items()}
         found = self.scorer(features | self.state)
-        least = (
-            torch.stack(self.fitted.exposure.breaches(picture)).float().max()
-            * FAULT_SCORE
-            * calibration.threshold
-        )
+        least = torch.stack(self.fitted.exposure.breaches(picture)).float().max() * FAULT_SCORE * calibration.threshold
         grid = torch.maximum(found["map"].reshape_as(features["grid"]), least * calibration.map_ratio)
         values = F.interpolate(grid[None, None], image.shape[:2], mode="bilinear")[0, 0]
         score = torch.maximum(found["score"], least)
@@ -87,9 +83,7 @@ def _refuse_what_cannot_be_exported(detector: Detector) -> None:
         "tiles (--smallest-defect)": settings.smallest_defect is not None,
         "a window (--window)": settings.window is not None,
         "references that are volumes": any(len(reference.frames) > 1 for reference in model.references),
-        "references that are not 8-bit pictures": any(
-            one.frames[0].dtype != np.uint8 for one in model.references
-        ),
+        "references that are not 8-bit pictures": any(one.frames[0].dtype != np.uint8 for one in model.references),
     }
     if found := [name for name, is_there in obstacles.items() if is_there]:
         raise UsageError(f"a model with {' and '.join(found)} cannot be exported")
@@ -119,7 +113,5 @@ def export_onnx(detector: Detector, path: Path) -> None:
             dynamo=False,
         )
         exported = onnx.load(draft, format="protobuf")
-        onnx.helper.set_model_props(
-            exported, {"threshold": repr(detector.threshold), "channels": "RGB or grey"}
-        )
+        onnx.helper.set_model_props(exported, {"threshold": repr(detector.threshold), "channels": "RGB or grey"})
         onnx.save(exported, draft, format="protobuf")

@@ -50,11 +50,7 @@ def read_references(
     if not items:
         raise UsageError("no references were given")
     return list(
-        progress(
-            framing.method.runtime.map(reference, items, lambda item: is_bulky(item[1])),
-            "Reading",
-            len(items),
-        )
+        progress(framing.method.runtime.map(reference, items, lambda item: is_bulky(item[1])), "Reading", len(items))
     )
 
 
@@ -100,18 +96,13 @@ def calibrate(
     """The calibration, and the odd references. `joined` pictures follow the references' in the state."""
     method = framing.method
     owners, numbers = (
-        np.repeat([getattr(f, name) for f in frames], [f.tiles for f in frames])
-        for name in ("reference", "number")
+        np.repeat([getattr(f, name) for f in frames], [f.tiles for f in frames]) for name in ("reference", "number")
     )
     is_one_scan = len(set(owners)) == 1
 
     def others_than(frame: Frame) -> np.ndarray:
         # Within a lone volume, neighbouring slices are near copies and leave with the slice.
-        return (
-            abs(numbers - frame.number) > max(1, len(frames) // 10)
-            if is_one_scan
-            else owners != frame.reference
-        )
+        return abs(numbers - frame.number) > max(1, len(frames) // 10) if is_one_scan else owners != frame.reference
 
     def worst_tile(picture: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, float]:
         allowed = np.concatenate([allowed, np.ones(joined)]).astype(np.float32)
@@ -129,8 +120,7 @@ def calibrate(
     everything = np.ones(len(owners))
     nudged = list(
         method.runtime.map(
-            lambda index: worst_tile(_nudged(frames[index].picture), everything),
-            evenly(len(frames), MOST_NUDGED),
+            lambda index: worst_tile(_nudged(frames[index].picture), everything), evenly(len(frames), MOST_NUDGED)
         )
     )
 
@@ -149,9 +139,7 @@ def calibrate(
         usual_spread=spread,
         independent=len(set(owners)) == len(frames),
         map_floor=float(np.median([np.median(grid) for grid, _ in kept or nudged])),
-        map_ratio=float(
-            np.median([max(grid.max(), TINY) / max(score, TINY) for grid, score in kept or nudged])
-        ),
+        map_ratio=float(np.median([max(grid.max(), TINY) / max(score, TINY) for grid, score in kept or nudged])),
     )
     return calibration, odd
 
@@ -165,12 +153,8 @@ def fit_model(
     pictures = [tile.of(frame.picture) for frame in frames for tile in framing.tiles(frame.picture.shape[:2])]
     if len(pictures) * method.cells > MOST_PATCHES:
         limit = MOST_PATCHES // method.cells
-        raise UsageError(
-            f"{len(pictures):,} reference images, slices or tiles is past the limit of {limit:,}"
-        )
-    origins = np.array(
-        [(frame.reference, frame.number, tile) for frame in frames for tile in range(frame.tiles)]
-    )
+        raise UsageError(f"{len(pictures):,} reference images, slices or tiles is past the limit of {limit:,}")
+    origins = np.array([(frame.reference, frame.number, tile) for frame in frames for tile in range(frame.tiles)])
     state = method.learn(References(pictures, progress, previous))
     calibration, odd = calibrate(frames, framing, state, progress)
     usual = [frame.picture for frame in frames if frame.reference not in odd]

@@ -33,9 +33,7 @@ class Framing:
         if height * width <= whole[0] * whole[1]:
             return whole
         if len(self.tiles((height, width))) > MOST_TILES:
-            raise ImageError(
-                f"a {defect:g} px defect takes over {MOST_TILES} tiles here; raise --smallest-defect"
-            )
+            raise ImageError(f"a {defect:g} px defect takes over {MOST_TILES} tiles here; raise --smallest-defect")
         return height, width
 
     def visible_defect(self, size: Size) -> float:

@@ -55,9 +55,7 @@ class Inspector:
         self.framing = Framing(self.method, model.ignore)
         self._everything = np.ones(len(model.origins), np.float32)
 
-    def _look(
-        self, path: str | None, size: Size, picture: np.ndarray, *, in_volume: bool, keep: bool
-    ) -> Look:
+    def _look(self, path: str | None, size: Size, picture: np.ndarray, *, in_volume: bool, keep: bool) -> Look:
         if in_volume and is_empty(picture):
             return Look(path, size, as_bytes(picture), [])
 
@@ -122,9 +120,7 @@ class Inspector:
         evidence = Evidence(
             look.size, grid, look.picture, findings, calibration.map_floor, calibration.map_ratio, ignored
         )
-        return Result(
-            look.path, score, calibration.threshold, calibration.p_value(score), note=note, evidence=evidence
-        )
+        return Result(look.path, score, calibration.threshold, calibration.p_value(score), note=note, evidence=evidence)
 
     def judge(
         self,
@@ -148,11 +144,5 @@ class Inspector:
         )
         p_value = 1 - (1 - worst.p_value) ** count
         return Result(
-            study.path,
-            worst.score,
-            threshold,
-            p_value,
-            slices=slices,
-            geometry=study.geometry,
-            allowance=allowance,
+            study.path, worst.score, threshold, p_value, slices=slices, geometry=study.geometry, allowance=allowance
         )

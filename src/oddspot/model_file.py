@@ -23,9 +23,7 @@ from oddspot.settings import Settings
 
 FORMAT_VERSION = 1
 MAX_BYTES = 8 * 2**30
-PREPROCESSING = (
-    "whole frame; antialiased bilinear resize to whole patches; intensity mapping; backbone's statistics"
-)
+PREPROCESSING = "whole frame; antialiased bilinear resize to whole patches; intensity mapping; backbone's statistics"
 
 
 class ReferenceEntry(BaseModel):
@@ -64,9 +62,7 @@ def _contents(model: Model) -> tuple[str, Arrays]:
         # Folder names often say who a patient or a customer is.
         name = PurePath(reference.name).name.encode(errors="replace").decode()
         entries.append(
-            ReferenceEntry(
-                name=name, size=reference.size, levels=reference.levels, frames=len(reference.frames)
-            )
+            ReferenceEntry(name=name, size=reference.size, levels=reference.levels, frames=len(reference.frames))
         )
     if model.ignore:
         arrays["ignore"] = np.packbits(model.ignore.mask)
@@ -75,7 +71,7 @@ def _contents(model: Model) -> tuple[str, Arrays]:
         settings=model.settings,
         backbones=model.backbones,
         references=entries,
-        ignore_size=model.ignore.mask.shape if model.ignore else None,  # type: ignore[arg-type]
+        ignore_size=model.ignore.mask.shape if model.ignore else None,
         intensity=model.intensity,
         exposure=model.exposure,
         calibration=model.calibration,
@@ -103,27 +99,19 @@ def save(model: Model, path: Path) -> None:
 
 def _model(header: Header, arrays: Arrays) -> Model:
     references = [
-        Reference(
-            entry.name, entry.size, entry.levels, [arrays[f"reference.{i}.{n}"] for n in range(entry.frames)]
-        )
+        Reference(entry.name, entry.size, entry.levels, [arrays[f"reference.{i}.{n}"] for n in range(entry.frames)])
         for i, entry in enumerate(header.references)
     ]
     ignore = None
     if size := header.ignore_size:
-        ignore = IgnoreMask(
-            np.unpackbits(arrays["ignore"], count=size[0] * size[1]).reshape(size).astype(bool)
-        )
+        ignore = IgnoreMask(np.unpackbits(arrays["ignore"], count=size[0] * size[1]).reshape(size).astype(bool))
     return Model(
         settings=header.settings,
         backbones=header.backbones,
         references=references,
         ignore=ignore,
         intensity=header.intensity,
-        state={
-            name.removeprefix("state."): values
-            for name, values in arrays.items()
-            if name.startswith("state.")
-        },
+        state={name.removeprefix("state."): values for name, values in arrays.items() if name.startswith("state.")},
         origins=arrays["origins"],
         exposure=header.exposure,
         calibration=header.calibration,
@@ -133,9 +121,7 @@ def _model(header: Header, arrays: Arrays) -> Model:
 
 def load(path: Path) -> Model:
     if not path.is_file():
-        raise ModelFileError(
-            f"{path}: {'a folder, not a model file' if path.is_dir() else 'no such model file'}"
-        )
+        raise ModelFileError(f"{path}: {'a folder, not a model file' if path.is_dir() else 'no such model file'}")
     if path.stat().st_size > MAX_BYTES:
         raise ModelFileError(f"{path} is past the limit of {MAX_BYTES // 2**30} GB for a model file")
     try:

@@ -102,9 +102,7 @@ class Result:
         """One frame's map at any size. Ignored pixels are 0."""
         values = enlarge(self.shown.grid, size)
         if (ignored := self.shown.ignored) is not None:
-            values[
-                cv2.resize(ignored.view(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
-            ] = 0
+            values[cv2.resize(ignored.view(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = 0
         return values
 
     def mask_of(self, values: np.ndarray) -> np.ndarray:
@@ -142,9 +140,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
-        numbers = {
-            name: None if self.error else getattr(self, name) for name in ("score", "threshold", "p_value")
-        }
+        numbers = {name: None if self.error else getattr(self, name) for name in ("score", "threshold", "p_value")}
         return {
             "path": self.path,
             **numbers,

@@ -80,6 +80,7 @@ class CcbOptions(PaperOptions):
     global_loss: bool = True
     memory: Literal["nearest", "mean", "ictr"] = "nearest"
     refined_memory: bool = True
+    centred_text: bool = True
     centroids: int = Field(20, ge=1)
     temperature: float = Field(0.1, gt=0)
     iterations: int = Field(1, ge=0)
@@ -134,7 +135,7 @@ class Settings(Strict):
 
     def pinned(self) -> "Settings":
         """With every option spelled out, so that a saved model does not move with later defaults."""
-        return Settings(**self.model_dump() | {"options": self.resolved.model_dump(mode="json")})
+        return Settings.model_validate(self.model_dump() | {"options": self.resolved.model_dump(mode="json")})
 
 
 @contextmanager

@@ -54,7 +54,12 @@ def test_each_operator_keeps_the_range_and_cleans_a_noisy_ranking(operator):
 
 @pytest.mark.parametrize(
     ("operator", "expected"),
-    [("pagerank", [2 / 3, 1 / 3]), ("knn", [0.5, 0.5]), ("laplacian", [2 / 3, 1 / 3]), ("label-propagation", [2 / 3, 1 / 3])],
+    [
+        ("pagerank", [2 / 3, 1 / 3]),
+        ("knn", [0.5, 0.5]),
+        ("laplacian", [2 / 3, 1 / 3]),
+        ("label-propagation", [2 / 3, 1 / 3]),
+    ],
 )
 def test_each_operator_on_two_joined_images(operator, expected):
     assert tsc.OPERATORS[operator](1 - np.eye(2), np.array([1.0, 0]), 0.5) == pytest.approx(expected)

@@ -48,7 +48,7 @@ def _open_clip(folder):
 
 
 def _from_transformers(family):
-    small, clip_sized = TOWER | {"image_size": 64, "patch_size": 16}, TOWER | {"image_size": 56, "patch_size": 14}
+    small, clip_sized = (TOWER | {"image_size": 64, "patch_size": 16}, TOWER | {"image_size": 56, "patch_size": 14})
     if family == "dinov2":
         return transformers.Dinov2Model(transformers.Dinov2Config(**clip_sized))
     if family == "vit":

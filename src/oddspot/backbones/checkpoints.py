@@ -41,14 +41,7 @@ class Names:
 QKV, Q_K_V = ("query", "key", "value"), ("q", "k", "v")
 ATTENTION = ("attention.attention.*.", "attention.output.dense.")
 EMBEDDINGS = ("embeddings.patch_embeddings.projection.", "embeddings.position_embeddings", "layernorm.")
-CLIP_BLOCK = (
-    "layer_norm1.",
-    "self_attn.*_proj.",
-    "self_attn.out_proj.",
-    "layer_norm2.",
-    "mlp.fc1.",
-    "mlp.fc2.",
-)
+CLIP_BLOCK = ("layer_norm1.", "self_attn.*_proj.", "self_attn.out_proj.", "layer_norm2.", "mlp.fc1.", "mlp.fc2.")
 CLIP_VISION = (
     *("vision_model.embeddings.patch_embedding.", "vision_model.embeddings.position_embedding.weight"),
     "vision_model.post_layernorm.",
@@ -130,7 +123,7 @@ class Checkpoint:
         return {f"{ours}.weight": weight, f"{ours}.bias": torch.cat(biases or [torch.zeros(len(weight))])}
 
     def blocks(self, names: Names, stem: str, depth: int) -> dict[str, Tensor]:
-        state = {}
+        state: dict[str, Tensor] = {}
         for index in range(depth):
             for ours, theirs in zip(BLOCK_PARTS, names.block, strict=True):
                 state |= self.layer(f"blocks.{index}.{ours}", f"{stem}.{index}.{theirs}", names.thirds)

@@ -21,9 +21,7 @@ class Bottleneck(nn.Module):
         self.conv2, self.bn2 = _convolution(state[f"{stem}.conv2.weight"], stride)
         self.conv3, self.bn3 = _convolution(state[f"{stem}.conv3.weight"])
         shortcut = state.get(f"{stem}.downsample.0.weight")
-        self.downsample = (
-            nn.Identity() if shortcut is None else nn.Sequential(*_convolution(shortcut, stride))
-        )
+        self.downsample = nn.Identity() if shortcut is None else nn.Sequential(*_convolution(shortcut, stride))
 
     def forward(self, maps: Tensor) -> Tensor:
         branch = self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu())).relu()

@@ -35,9 +35,7 @@ class TextTransformer(nn.Module):
             start = int(self.causal)
             tokens = torch.cat([tokens[:start], learned, tokens[start:]])
         if len(tokens) > len(self.positions):
-            raise UsageError(
-                f"a prompt is past the text encoder's {len(self.positions)} tokens: {text[:60]!r}"
-            )
+            raise UsageError(f"a prompt is past the text encoder's {len(self.positions)} tokens: {text[:60]!r}")
         return tokens
 
     def forward(self, prompts: Sequence[Tensor]) -> Tensor:

@@ -63,6 +63,8 @@ class Block(nn.Module):
 class VisionTransformer(nn.Module):
     """Tokens are (batch, prefix + rows * columns, width): class and register tokens, then patches by row."""
 
+    blocks: Sequence[Block]
+
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.shape = shape
@@ -72,7 +74,7 @@ class VisionTransformer(nn.Module):
         self.prefix = nn.Parameter(torch.empty(1, shape.prefix, shape.width))
         self.positions = nn.Parameter(torch.empty(1, shape.width, side, side))
         self.first_norm = nn.LayerNorm(shape.width, shape.epsilon) if shape.first_norm else nn.Identity()
-        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))
+        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))  # type: ignore[assignment]
         self.norm = nn.LayerNorm(shape.width, shape.epsilon)
 
     def embed(self, pixels: Tensor) -> Tensor:

@@ -56,6 +56,4 @@ class Exposure(BaseModel, frozen=True):
         )
 
     def fault(self, pixels: np.ndarray) -> str | None:
-        return next(
-            (fault for fault, found in zip(FAULTS, self.breaches(pixels), strict=True) if found), None
-        )
+        return next((fault for fault, found in zip(FAULTS, self.breaches(pixels), strict=True) if found), None)

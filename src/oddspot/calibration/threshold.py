@@ -21,7 +21,7 @@ def odd_ones(scores: Sequence[float], usual_spread: float) -> list[int]:
     """Which references score far above the rest. It takes three to tell."""
     if len(scores) < 3:
         return []
-    excess = scores - np.median(scores)
+    excess = np.array(scores) - np.median(scores)
     spread = max(usual_spread, 1.48 * float(np.median(np.abs(excess))))
     return np.flatnonzero(excess > ODD_SPREADS * spread).tolist()
 
@@ -94,8 +94,6 @@ class Calibration(BaseModel, frozen=True):
             return f"The threshold is an estimate for {asked} false alarms: slices of one scan cannot promise a rate."
         more = images_needed(self.false_alarms) - max(1, count)
         bound = (
-            f"{count} references can promise only {1 / (count + 1):.0%}"
-            if count
-            else "one reference can promise none"
+            f"{count} references can promise only {1 / (count + 1):.0%}" if count else "one reference can promise none"
         )
         return f"The threshold is an estimate for {asked} false alarms: {bound}, and {asked} needs {max(1, more)} more."

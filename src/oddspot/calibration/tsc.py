@@ -92,7 +92,5 @@ def self_calibrate(
         theta = float(np.percentile(similarity, percentile))
         graphs = (adjacency(similarity, neighbour_counts(similarity, least, theta)) for least in neighbours)
         # Equation 16.
-        calibrated[part] = np.mean(
-            [OPERATORS[operator](graph, scores[part], alpha) for graph in graphs], axis=0
-        )
+        calibrated[part] = np.mean([OPERATORS[operator](graph, scores[part], alpha) for graph in graphs], axis=0)
     return rescale(calibrated, scores)

@@ -41,14 +41,10 @@ def demo(
     for seed, (name, defect) in enumerate(parts.items()):
         (out / name).parent.mkdir(exist_ok=True)
         Image.fromarray(draw_part(seed, defect)).save(out / name, compress_level=1)
-    say(
-        f"Drew synthetic parts in {out}: {REFERENCES} good ones to learn from, and {len(parts) - REFERENCES} to check."
-    )
+    say(f"Drew synthetic parts in {out}: {REFERENCES} good ones to learn from, and {len(parts) - REFERENCES} to check.")
 
     detector.fit(out / "good").save(out / "flange.oddspot")
-    report = Report(
-        detector, "Demo: flanges", "These parts are synthetic: oddspot drew them and planted the defects."
-    )
+    report = Report(detector, "Demo: flanges", "These parts are synthetic: oddspot drew them and planted the defects.")
     results = list(detector.predict_many(out / "check"))
     for result in sorted(results, key=lambda result: -result.score):
         name = Path(result.path or "").name

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
+from oddspot import recipes
 from oddspot.cli import options
 from oddspot.cli.terminal import printable, progress, say
 from oddspot.errors import UsageError
@@ -26,16 +27,11 @@ def _print_table(rows: list[dict[str, Any]], *, with_spread: bool) -> None:
     def cell(row: dict[str, Any], metric: str) -> str:
         if metric not in row["mean"]:
             return "-"
-        return f"{100 * row['mean'][metric]:.1f}" + (
-            f" +-{100 * row['spread'][metric]:4.1f}" if with_spread else ""
-        )
+        return f"{100 * row['mean'][metric]:.1f}" + (f" +-{100 * row['spread'][metric]:4.1f}" if with_spread else "")
 
     labels = [label for label in ("variant", "set", "shots") if rows[0][label]]
     table = [[label.title() for label in labels] + list(COLUMNS.values())]
-    table += [
-        [printable(row[label]) for label in labels] + [cell(row, metric) for metric in COLUMNS]
-        for row in rows
-    ]
+    table += [[printable(row[label]) for label in labels] + [cell(row, metric) for metric in COLUMNS] for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
         pad = [str.ljust] * len(labels) + [str.rjust] * len(COLUMNS)
@@ -46,9 +42,7 @@ def evaluate(
     context: Context,
     dataset: Dataset,
     out: Annotated[Path, Option(metavar="DIR", help="Where evaluation.json goes.")],
-    shots: Annotated[
-        str, Option(metavar="1,2,4", help="How many references to draw; `all` takes every one.")
-    ] = "4",
+    shots: Annotated[str, Option(metavar="1,2,4", help="How many references to draw; `all` takes every one.")] = "4",
     seeds: Annotated[int, Option(min=1, metavar="N", help="How many draws.")] = 3,
     together: options.Together = False,
     method: options.Method = None,
@@ -82,11 +76,7 @@ def evaluate(
     runs = []
     for run in protocol.evaluate(sets, variants, counts, seeds, device, progress):
         runs.append(run)
-        record = {
-            "settings": variants,
-            "summary": protocol.summarise(runs),
-            "runs": [vars(run) for run in runs],
-        }
+        record = {"settings": variants, "summary": protocol.summarise(runs), "runs": [vars(run) for run in runs]}
         with replacing(out / "evaluation.json") as draft:
             draft.write_text(json.dumps(record, indent=1, default=str))
     _print_table(protocol.summarise(runs), with_spread=seeds > 1)
@@ -97,9 +87,7 @@ def train_adapter(
     context: Context,
     dataset: Dataset,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The adapter file to write.")],
-    epochs: Annotated[
-        int, Option(min=1, metavar="N", help="The paper takes 3 on MVTec AD and 15 on VisA.")
-    ] = 3,
+    epochs: Annotated[int, Option(min=1, metavar="N", help="The paper takes 3 on MVTec AD and 15 on VisA.")] = 3,
     resume: Annotated[bool, Option("--resume", help="Carry on from the last epoch that FILE holds.")] = False,
     backbone: options.Backbone = None,
     object: options.Object = None,
@@ -115,7 +103,7 @@ def train_adapter(
     from oddspot.evaluation.layouts import find_sets
 
     detector = Detector(
-        **{"method": "remp-ad"} | options.settings_from(context), device=device, progress=progress
+        **recipes.merged({"method": "remp-ad"}, options.settings_from(context)), device=device, progress=progress
     )
     sets = find_sets(dataset)
     if output.exists():

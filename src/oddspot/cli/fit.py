@@ -9,32 +9,23 @@ from oddspot.cli.terminal import counted, progress, say
 if TYPE_CHECKING:
     from oddspot.detector import Detector
 
-Good = Annotated[
-    list[Path], Argument(metavar="GOOD...", help="Good images: files, or folders searched in depth.")
-]
+Good = Annotated[list[Path], Argument(metavar="GOOD...", help="Good images: files, or folders searched in depth.")]
 
 
 def save_and_describe(detector: "Detector", path: Path) -> None:
     detector.save(path)
-    say(
-        f"Saved {path}: {counted(len(detector.model.references), 'reference')}, threshold {detector.threshold:.3f}."
-    )
+    say(f"Saved {path}: {counted(len(detector.model.references), 'reference')}, threshold {detector.threshold:.3f}.")
     say(detector.promise)
-    say(
-        f"It sees defects from about {detector.smallest_visible_defect:.0f} px across; for smaller ones use --smallest-defect."
-    )
+    smallest = detector.smallest_visible_defect
+    say(f"It sees defects from about {smallest:.0f} px across; for smaller ones use --smallest-defect.")
     for name in detector.odd_references:
-        say(
-            f"Check {name}: it looks defective or unlike the other references, so it does not set the threshold."
-        )
+        say(f"Check {name}: it looks defective or unlike the other references, so it does not set the threshold.")
 
 
 def fit(
     context: Context,
     good: Good,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL.oddspot", help="The model file to write.")
-    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL.oddspot", help="The model file to write.")],
     method: options.Method = None,
     preset: options.Preset = None,
     backbone: options.Backbone = None,

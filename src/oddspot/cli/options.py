@@ -16,33 +16,20 @@ if TYPE_CHECKING:
 
 Method = Annotated[str | None, Option(metavar="NAME", help="default, remp-ad, ccb-tsc or musc.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="fast, balanced (the default) or accurate.")]
-Backbone = Annotated[
-    str | None, Option(metavar="NAME|DIR", help="A Hugging Face model, or a folder that holds one.")
-]
+Backbone = Annotated[str | None, Option(metavar="NAME|DIR", help="A Hugging Face model, or a folder that holds one.")]
 Weights = Annotated[
-    Path | None,
-    Option("--backbone", metavar="DIR", help="A folder with the model's weights, for use offline."),
+    Path | None, Option("--backbone", metavar="DIR", help="A folder with the model's weights, for use offline.")
 ]
-Object = Annotated[
-    str | None, Option(metavar="TEXT", help='What the images show, such as "chest x-ray", for prompts.')
-]
+Object = Annotated[str | None, Option(metavar="TEXT", help='What the images show, such as "chest x-ray", for prompts.')]
 FalseAlarms = Annotated[
     float | None, Option(metavar="RATE", help="The share of good images that may be flagged (0.05).")
 ]
-Ignore = Annotated[
-    Path | None, Option(metavar="MASK", help="An image of the same size, white where nothing counts.")
-]
-SmallestDefect = Annotated[
-    float | None, Option(metavar="PIXELS", help="Tile large images to see defects this small.")
-]
-Window = Annotated[
-    str | None, Option(metavar="NAME|C,W", help="lung, liver, brain, bone, or a centre and width.")
-]
+Ignore = Annotated[Path | None, Option(metavar="MASK", help="An image of the same size, white where nothing counts.")]
+SmallestDefect = Annotated[float | None, Option(metavar="PIXELS", help="Tile large images to see defects this small.")]
+Window = Annotated[str | None, Option(metavar="NAME|C,W", help="lung, liver, brain, bone, or a centre and width.")]
 Seed = Annotated[int | None, Option(metavar="N", help="For the methods that train (0).")]
 Adapter = Annotated[Path | None, Option(metavar="FILE", help="For remp-ad: a projection from train-adapter.")]
-Parts = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Switch or tune a part. May repeat.")
-]
+Parts = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Switch or tune a part. May repeat.")]
 SettingsFiles = Annotated[
     list[str] | None, Option(metavar="FILE|NAME", help="A TOML file or a named recipe. May repeat.")
 ]
@@ -63,13 +50,9 @@ def variants_from(context: typer.Context) -> dict[str, recipes.Recipe]:
     options = dict(map(recipes.parse_option, given.get("parts") or ()))
     options |= {"adapter": str(given["adapter"])} if given.get("adapter") else {}
     spoken = {
-        key: value
-        for key in (*recipes.KEYS, "ignore")
-        if (value := given.get(key)) is not None and value is not False
+        key: value for key in (*recipes.KEYS, "ignore") if (value := given.get(key)) is not None and value is not False
     }
-    return {
-        label: recipes.merged(variant, spoken, {"options": options}) for label, variant in variants.items()
-    }
+    return {label: recipes.merged(variant, spoken, {"options": options}) for label, variant in variants.items()}
 
 
 def settings_from(context: typer.Context) -> recipes.Recipe:

@@ -28,16 +28,12 @@ def _not_yet_done(sources: "list[Source]", finished: "list[Row]") -> list[bool]:
 
 
 def _report_earlier(
-    report: "Report",
-    detector: "Detector",
-    rows: "list[Row]",
-    sources: "list[Source]",
-    threshold: float | None,
+    report: "Report", detector: "Detector", rows: "list[Row]", sources: "list[Source]", threshold: float | None
 ) -> None:
     """The table holds no maps, so the worst of a resumed run's earlier inputs are scored again for their pictures."""
     from oddspot.outputs.table import as_result, path_cell
 
-    by_path = {path_cell(source.name): source for source in sources}
+    by_path: dict[str | None, Source] = {path_cell(source.name): source for source in sources}
     results = list(map(as_result, rows))
     flagged = [result for result in results if result.verdict == "anomalous" and result.path in by_path]
     worst = {result.path for result in sorted(flagged, key=lambda result: -result.score)[:MOST_REDRAWN]}
@@ -54,9 +50,7 @@ def score(
     out: Annotated[Path, Option(metavar="DIR", help="Where results.csv and report.html go.")],
     no_report: Annotated[bool, Option("--no-report", help="Write no report.html.")] = False,
     together: options.Together = False,
-    threshold: Annotated[
-        float | None, Option(metavar="X", help="Use this threshold, not the model's.")
-    ] = None,
+    threshold: Annotated[float | None, Option(metavar="X", help="Use this threshold, not the model's.")] = None,
     jsonl: Annotated[bool, Option("--jsonl", help="Also write results.jsonl, with the regions.")] = False,
     heatmaps: Annotated[bool, Option("--heatmaps", help="Write each image with its heatmap.")] = False,
     masks: Annotated[bool, Option("--masks", help="Write each image's mask.")] = False,
@@ -77,12 +71,8 @@ def score(
     detector = Detector.load(model, backbone=backbone, device=device, progress=progress)
     inspector, sources = detector.inspector, options.sources_in(images)
     kinds = {"heatmaps": heatmaps, "masks": masks, "maps": maps}
-    targets = {
-        (out / name).resolve() for name in (TABLE, LINES, REPORT, *(kind for kind in kinds if kinds[kind]))
-    }
-    if clash := next(
-        (path for path in (model, *images) if targets & {path.resolve(), *path.resolve().parents}), None
-    ):
+    targets = {(out / name).resolve() for name in (TABLE, LINES, REPORT, *(kind for kind in kinds if kinds[kind]))}
+    if clash := next((path for path in (model, *images) if targets & {path.resolve(), *path.resolve().parents}), None):
         raise UsageError(f"{clash} is an input, and this run would write over it; choose another --out")
     options.check_folder(out)
     if not ray:
@@ -113,9 +103,7 @@ def score(
 
     status = 0
     try:
-        results = detector.conclude(
-            progress(studies, "Scoring", len(inputs)), together=together, threshold=threshold
-        )
+        results = detector.conclude(progress(studies, "Scoring", len(inputs)), together=together, threshold=threshold)
         for (source, is_new), result in zip(work, results, strict=True):
             if is_new:
                 folder.append(result, pictures.write(source, result))
@@ -128,9 +116,7 @@ def score(
         complain(f"Stopped. The rows so far are in {out / TABLE}; add --resume to carry on.")
         status = 130
     failed = f", {counts['error']:,} could not be scored" if counts["error"] else ""
-    say(
-        f"{counted(counts.total(), 'input')}: {counts['anomalous']:,} anomalous, {counts['normal']:,} normal{failed}."
-    )
+    say(f"{counted(counts.total(), 'input')}: {counts['anomalous']:,} anomalous, {counts['normal']:,} normal{failed}.")
     say(f"Results: {out / TABLE}")
     if not no_report:
         report.write(out / REPORT)

@@ -14,7 +14,9 @@ SHORTEST_TOKEN = 16
 def serve(
     model: Annotated[Path | None, Argument(metavar="[MODEL]", help="Start from this model. Save writes to it.")] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N")] = 8000,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any address but this machine's own needs a token.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any address but this machine's own needs a token.")
+    ] = "127.0.0.1",
     token: Annotated[str | None, Option(envvar="ODDSPOT_TOKEN", metavar="TEXT", help="Or set ODDSPOT_TOKEN.")] = None,
     preset: options.Preset = None,
     window: options.Window = None,
@@ -29,7 +31,9 @@ def serve(
     from oddspot.server.guard import is_loopback
 
     if not is_loopback(host) and len(token or "") < SHORTEST_TOKEN:
-        raise UsageError(f"other machines can reach {host}, so set ODDSPOT_TOKEN to {SHORTEST_TOKEN} or more characters")
+        raise UsageError(
+            f"other machines can reach {host}, so set ODDSPOT_TOKEN to {SHORTEST_TOKEN} or more characters"
+        )
     if model and (preset or window):
         raise UsageError("a saved model has its own preset and window")
     if model:

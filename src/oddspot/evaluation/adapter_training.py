@@ -45,29 +45,21 @@ def train_adapter(
         raise UsageError("training an adapter needs a set with masks")
     settings = method.settings.model_dump_json()
     header = AdapterHeader(
-        fits=method.adapter_fits,
-        settings=settings,
-        sets=[one.fingerprint() for one in sets],
-        epochs=epochs,
-        losses=[],
+        fits=method.adapter_fits, settings=settings, sets=[one.fingerprint() for one in sets], epochs=epochs, losses=[]
     )
     earlier = read_adapter(path) if resume and path.exists() else None
     if earlier and earlier.header.model_copy(update={"epochs": epochs, "losses": []}) != header:
         raise UsageError(f"{path} was started with other data or settings, so it cannot be resumed")
 
     folder = path.with_name(f".{path.name}.features")
-    texts = {
-        one.name: method.text_for(for_set({"object": method.object_name}, one)["object"]) for one in sets
-    }
+    texts = {one.name: method.text_for(for_set({"object": method.object_name}, one)["object"]) for one in sets}
     cases = [(one.name, case) for one in sets for case in one.cases if case.masks or not case.is_bad]
 
     def encoded(named: tuple[str, Case]) -> Path:
         name, case = named
         file = (
             folder
-            / hashlib.sha256(
-                f"{settings}{name}{case}".encode(errors="replace") + case.image.read_bytes()
-            ).hexdigest()
+            / hashlib.sha256(f"{settings}{name}{case}".encode(errors="replace") + case.image.read_bytes()).hexdigest()
         )
         if not file.exists():
             with replacing(file) as draft:
@@ -75,9 +67,7 @@ def train_adapter(
         return file
 
     files = list(progress(method.runtime.map(encoded, cases), "Encoding", len(cases)))
-    training = AdapterTraining(
-        load_file(files[0]), method.options, method.settings.seed, method.runtime.torch_device
-    )
+    training = AdapterTraining(load_file(files[0]), method.options, method.settings.seed, method.runtime.torch_device)
     if earlier:
         training.restore(earlier.arrays)
         header.losses = earlier.header.losses

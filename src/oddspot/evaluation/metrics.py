@@ -41,9 +41,7 @@ class PixelMetrics:
         self._good, self._bad, self._by_region = np.zeros((3, LAST_LEVEL - FIRST_LEVEL + 1))
 
     def add(self, values: np.ndarray, mask: np.ndarray | None) -> None:
-        levels = (
-            values.astype(np.float32).clip(LOWEST, HIGHEST).view(np.int32) >> DROPPED_BITS
-        ) - FIRST_LEVEL
+        levels = (values.astype(np.float32).clip(LOWEST, HIGHEST).view(np.int32) >> DROPPED_BITS) - FIRST_LEVEL
         size = len(self._good)
         self._good += np.bincount(levels.ravel(), minlength=size)
         if mask is None:

@@ -41,15 +41,10 @@ def draw(good: Sequence[Path], shots: str, seed: int) -> list[Path]:
 def for_set(settings: Mapping[str, Any], labelled: LabelledSet) -> dict[str, Any]:
     """`{set}` in the object's name stands for the set's folder name, as the papers' tables need."""
     name = Path(labelled.name).name.replace("_", " ")
-    return {
-        **settings,
-        "object": settings["object"].replace("{set}", name) if settings.get("object") else None,
-    }
+    return {**settings, "object": settings["object"].replace("{set}", name) if settings.get("object") else None}
 
 
-def measure(
-    detector: Detector, labelled: LabelledSet, together: bool, progress: Progress = silent
-) -> Metrics:
+def measure(detector: Detector, labelled: LabelledSet, together: bool, progress: Progress = silent) -> Metrics:
     cases, pixels = labelled.cases, PixelMetrics()
     results = detector.predict_many([case.image for case in cases], together=together)
     scores, flagged, has_masks = [], [], labelled.has_masks
@@ -102,14 +97,11 @@ def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
     for variant, shots in dict.fromkeys((run.variant, run.shots) for run in runs):
         group = [run for run in runs if (run.variant, run.shots) == (variant, shots)]
         draws = [
-            (name, [run.metrics for run in group if run.set == name])
-            for name in dict.fromkeys(r.set for r in group)
+            (name, [run.metrics for run in group if run.set == name]) for name in dict.fromkeys(r.set for r in group)
         ]
         if len(draws) > 1:
             seeds = sorted({run.seed for run in group})
-            draws.append(
-                ("mean", [_across((r.metrics for r in group if r.seed == seed), np.mean) for seed in seeds])
-            )
+            draws.append(("mean", [_across((r.metrics for r in group if r.seed == seed), np.mean) for seed in seeds]))
         rows += [
             {
                 "variant": variant,

@@ -111,9 +111,7 @@ def read_dicom(paths: Sequence[Path], labels: Sequence[str], window: Span | None
     )
     order, geometry = arrange(planes, header.Rows, header.Columns) or (list(range(count)), None)
     stack = _decode(paths, labels, order, (count, header.Rows, header.Columns))
-    scan = Scan(
-        stack, "display" if stack.dtype == np.uint8 else "counts", header_window=_header_window(header)
-    )
+    scan = Scan(stack, "display" if stack.dtype == np.uint8 else "counts", header_window=_header_window(header))
     if geometry:
         volume = stack.reshape(*geometry.shape[::-1], *stack.shape[3:])
         scan.stored, scan.geometry = geometry.slices(np.moveaxis(volume, range(4), (3, 2, 1, 0))), geometry

@@ -50,9 +50,7 @@ def plane_of(header: Dataset, frame: int = 0) -> Plane | None:
     spacing = frame_tags(header, frame, "PixelMeasuresSequence").get("PixelSpacing") or (1, 1)
     if not position or not directions or not any(directions):
         return None
-    return Plane(
-        np.array(position, float), tuple(map(float, directions)), (float(spacing[0]), float(spacing[1]))
-    )
+    return Plane(np.array(position, float), tuple(map(float, directions)), (float(spacing[0]), float(spacing[1])))
 
 
 def arrange(planes: list[Plane | None], rows: int, columns: int) -> tuple[list[int], Geometry] | None:
@@ -78,9 +76,7 @@ def arrange(planes: list[Plane | None], rows: int, columns: int) -> tuple[list[i
     affine[:3, 1] = np.multiply(first.directions[3:], first.spacing[0])
     affine[:3, 2] = (end - start) / ((count if even is None else len(even)) - 1)
     affine[:3, 3] = start
-    return order.ravel().tolist(), Geometry(
-        (columns, rows, count, times), LPS_TO_RAS @ affine, even, times > 1
-    )
+    return order.ravel().tolist(), Geometry((columns, rows, count, times), LPS_TO_RAS @ affine, even, times > 1)
 
 
 def read_header(path: Path) -> Dataset:

@@ -17,38 +17,11 @@ OUTPUT_MARKER = ".oddspot-output"
 
 # A file with one of these endings gets a row even when it cannot be read.
 IMAGE_ENDINGS = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".jp2"),
-    *(
-        ".j2k",
-        ".pgm",
-        ".ppm",
-        ".pbm",
-        ".dcm",
-        ".dicom",
-        ".ima",
-        ".nii",
-        ".nii.gz",
-        ".dcm.gz",
-        ".heic",
-        ".heif",
-    ),
-    *(
-        ".jxl",
-        ".exr",
-        ".tga",
-        ".psd",
-        ".raw",
-        ".dng",
-        ".cr2",
-        ".cr3",
-        ".nef",
-        ".arw",
-        ".nrrd",
-        ".mha",
-        ".mhd",
-    ),
-    *(".img", ".mgz", ".svs", ".czi", ".nd2"),
-)
+    ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".jp2",
+    ".j2k", ".pgm", ".ppm", ".pbm", ".dcm", ".dicom", ".ima", ".nii", ".nii.gz", ".dcm.gz", ".heic", ".heif",
+    ".jxl", ".exr", ".tga", ".psd", ".raw", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".nrrd", ".mha", ".mhd",
+    ".img", ".mgz", ".svs", ".czi", ".nd2",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -105,12 +78,7 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> Found:
                 kind = "unreadable"
             if kind == "dicom":
                 dicom.append(path)
-            elif (
-                kind != "other"
-                or path == given
-                or path.name.lower().endswith(IMAGE_ENDINGS)
-                or _is_raster(path)
-            ):
+            elif kind != "other" or path == given or path.name.lower().endswith(IMAGE_ENDINGS) or _is_raster(path):
                 groups.append((path,))
         if len(groups) + len(dicom) == before:
             raise UsageError(f"{given}: no images in this folder")

@@ -38,9 +38,7 @@ class Mapping(BaseModel, frozen=True):
     clip: bool = False
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return (
-            values if self.span == (0, 255) and not self.clip else stretch(values, self.span, clip=self.clip)
-        )
+        return values if self.span == (0, 255) and not self.clip else stretch(values, self.span, clip=self.clip)
 
     def grey(self, value: float) -> float:
         return 255 * (value - self.span[0]) / (self.span[1] - self.span[0])
@@ -76,11 +74,7 @@ class Intensity(BaseModel, frozen=True):
         return cls(mappings=mappings, usual_high=float(np.median(highs)))
 
     def for_scan(self, scan: Scan) -> Mapping:
-        return (
-            Mapping()
-            if scan.units == "display" and self._takes_pictures
-            else self.for_levels(Levels.of(scan))
-        )
+        return Mapping() if scan.units == "display" and self._takes_pictures else self.for_levels(Levels.of(scan))
 
     @property
     def _takes_pictures(self) -> bool:

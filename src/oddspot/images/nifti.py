@@ -20,7 +20,7 @@ AIR_BELOW = -800
 def read_nifti(path: Path, window: Span | None, *, compressed: bool, version: int) -> Scan:
     with gzip.open(path) if compressed else path.open("rb") as stream:
         kind = nibabel.Nifti1Image if version == 1 else nibabel.Nifti2Image
-        image = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)  # type: ignore[dict-item]
+        image = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)
         if image.get_data_dtype().kind not in "uif":
             raise ImageError("colour and complex NIfTI files are not read")
         sides = (*image.shape, 1, 1)[:3]
@@ -30,8 +30,8 @@ def read_nifti(path: Path, window: Span | None, *, compressed: bool, version: in
         thin, height, width = sorted(sides)
         check_size(height, width, thin * shape[3])
         proxy = image.dataobj
-        volume = proxy.get_unscaled().reshape(shape, order="F")  # type: ignore[attr-defined]
-    slope, intercept = np.float32(proxy.slope), np.float32(proxy.inter)  # type: ignore[attr-defined]
+        volume = proxy.get_unscaled().reshape(shape, order="F")
+    slope, intercept = np.float32(proxy.slope), np.float32(proxy.inter)
     geometry = Geometry(shape, image.affine, is_four_dimensional=len(image.shape) > 3)
     scan = Scan(geometry.slices(volume), "float", lambda frame: frame * slope + intercept, geometry=geometry)
     if window:

@@ -29,9 +29,7 @@ def _scratch(size: tuple[int, ...], centre: np.ndarray, radius: float, random: R
     headings = random.uniform(0, 7) + np.cumsum(random.normal(0, 0.25, 10))
     path = np.cumsum(np.stack([np.cos(headings), np.sin(headings)], 1), axis=0) * (0.8 + radius / 3)
     path = (path - path[5] + centre).round().astype(np.int32)
-    line = cv2.polylines(
-        np.zeros(size, np.uint8), [path], False, (255,), int(random.integers(1, 3)), cv2.LINE_AA
-    )
+    line = cv2.polylines(np.zeros(size, np.uint8), [path], False, (255,), int(random.integers(1, 3)), cv2.LINE_AA)
     return cv2.GaussianBlur(line / np.float32(255), (0, 0), random.uniform(0.3, 0.9))
 
 

@@ -30,9 +30,7 @@ def check_size(height: int, width: int, frames: int = 1) -> None:
     if frames > MAX_FRAMES:
         raise ImageError(f"{frames:,} frames is past the limit of {MAX_FRAMES:,}")
     if math.prod((height, width, frames)) > MAX_VOXELS:
-        raise ImageError(
-            f"{frames:,} frames of {width} x {height} is past the limit of {MAX_VOXELS:,} voxels"
-        )
+        raise ImageError(f"{frames:,} frames of {width} x {height} is past the limit of {MAX_VOXELS:,} voxels")
 
 
 @dataclass

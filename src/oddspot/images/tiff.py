@@ -29,9 +29,7 @@ def _values(page: Any) -> np.ndarray:
     elif page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and not (
         page.photometric == PHOTOMETRIC.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
     ):
-        raise ImageError(
-            f"TIFF colour space {PHOTOMETRIC(page.photometric).name} is not read; save it as RGB"
-        )
+        raise ImageError(f"TIFF colour space {PHOTOMETRIC(page.photometric).name} is not read; save it as RGB")
     if 1 < page.bitspersample < 8 and page.photometric != PHOTOMETRIC.PALETTE:
         values = values * np.uint8(255 // white)
     return upright(values, page.tags.valueof("Orientation", 1))

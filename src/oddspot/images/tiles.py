@@ -21,9 +21,7 @@ class Tile:
 
     def of(self, values: np.ndarray, pixels_to_a_cell: int = 1) -> np.ndarray:
         top, left = self.top // pixels_to_a_cell, self.left // pixels_to_a_cell
-        return values[
-            top : top + self.height // pixels_to_a_cell, left : left + self.width // pixels_to_a_cell
-        ]
+        return values[top : top + self.height // pixels_to_a_cell, left : left + self.width // pixels_to_a_cell]
 
 
 def _starts(length: int, side: int, patch: int) -> list[int]:

@@ -23,9 +23,7 @@ def parse_window(text: str) -> Span:
     except ValueError:
         centre = width = math.nan
     if not (math.isfinite(centre) and 0 < width < math.inf):
-        raise UsageError(
-            f"a window is {', '.join(NAMED_WINDOWS)} or CENTRE,WIDTH such as 40,80, not {text!r}"
-        )
+        raise UsageError(f"a window is {', '.join(NAMED_WINDOWS)} or CENTRE,WIDTH such as 40,80, not {text!r}")
     return span_of(centre, width)
 
 

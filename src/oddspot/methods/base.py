@@ -94,16 +94,12 @@ class Method(ABC, Generic[OptionsType]):
         return self.patch
 
     def size_for(self, size: Size) -> Size:
-        rows, columns = grid_for(
-            (1, 1) if self.options.square else size, self.cells * self.patch**2 // self.step**2
-        )
+        rows, columns = grid_for((1, 1) if self.options.square else size, self.cells * self.patch**2 // self.step**2)
         return rows * self.step, columns * self.step
 
     def load(self) -> list[Graph]:
         """The encoders, fetched and converted if they are not cached."""
-        return [
-            self.runtime.encoder(part.key, part.build, int8=self.options.int8) for part in self.encoders()
-        ]
+        return [self.runtime.encoder(part.key, part.build, int8=self.options.int8) for part in self.encoders()]
 
     def encode(self, picture: np.ndarray) -> Arrays:
         pixels = {"pixels": as_rgb(picture).astype(np.float32)[None]}

@@ -36,9 +36,7 @@ class PictureFiles:
         if result.slices:
             target.mkdir(exist_ok=True)
         for index, frame in enumerate(result.frames):
-            (target / f"{index:05}.png" if result.slices else target).write_bytes(
-                png(overlay(frame, frames(index)))
-            )
+            (target / f"{index:05}.png" if result.slices else target).write_bytes(png(overlay(frame, frames(index))))
         return target
 
     def _values(self, kind: str, result: Result, stem: str) -> Path:
@@ -46,25 +44,17 @@ class PictureFiles:
         maps = (frame.map_at(frame.shown.size) for frame in result.frames)
         frames = map(Result.mask_of, result.frames, maps) if is_mask else maps
         if result.geometry:
-            result.geometry.save(
-                frames, target := folder / f"{stem}.nii.gz", np.uint8 if is_mask else np.float32
-            )
+            result.geometry.save(frames, target := folder / f"{stem}.nii.gz", np.uint8 if is_mask else np.float32)
         elif is_mask and not result.slices:
             (target := folder / f"{stem}.png").write_bytes(png(next(frames) * np.uint8(255)))
         else:
-            np.save(
-                target := folder / f"{stem}.npy", np.stack(list(frames)) if result.slices else next(frames)
-            )
+            np.save(target := folder / f"{stem}.npy", np.stack(list(frames)) if result.slices else next(frames))
         return target
 
     def write(self, source: Source, result: Result) -> dict[str, str]:
         """Where each kind went, below the output folder."""
         stem, written = stem_for(source.name), {}
         for kind in self._folders if result.frames else ():
-            target = (
-                self._heatmaps(source, result, stem)
-                if kind == "heatmaps"
-                else self._values(kind, result, stem)
-            )
+            target = self._heatmaps(source, result, stem) if kind == "heatmaps" else self._values(kind, result, stem)
             written[kind] = f"{kind}/{target.name}"
         return written

@@ -21,8 +21,7 @@ def path_cell(path: str | None) -> str:
 
 def _row(result: Result) -> Row:
     numbers = {
-        name: "" if result.error else repr(float(getattr(result, name)))
-        for name in ("score", "threshold", "p_value")
+        name: "" if result.error else repr(float(getattr(result, name))) for name in ("score", "threshold", "p_value")
     }
     error = result.error or ""
     return numbers | {
@@ -58,9 +57,7 @@ def complete_rows(path: Path) -> list[Row]:
         for row in rows:
             as_result(row)
     except (ValueError, csv.Error) as error:
-        raise UsageError(
-            f"{path} is no longer as oddspot wrote it ({error}), so it cannot be resumed"
-        ) from error
+        raise UsageError(f"{path} is no longer as oddspot wrote it ({error}), so it cannot be resumed") from error
     while rows and rows[-1]["kind"] == "slice":
         rows.pop()
     return rows
@@ -71,9 +68,5 @@ def as_result(row: Row) -> Result:
     if row["verdict"] == "error":
         return Result(row["path"], error=row["error"])
     return Result(
-        row["path"],
-        float(row["score"]),
-        float(row["threshold"]),
-        float(row["p_value"]),
-        note=row["note"] or None,
+        row["path"], float(row["score"]), float(row["threshold"]), float(row["p_value"]), note=row["note"] or None
     )

@@ -54,9 +54,7 @@ def read_variants(name: str) -> dict[str, Recipe]:
     variants = table.pop("variants", None) or {"": {}}
     if not isinstance(variants, dict):
         raise UsageError(f"{name}: write each variant as a table, [variants.NAME]")
-    return {
-        label: merged(_checked(table, name), _checked(variant, name)) for label, variant in variants.items()
-    }
+    return {label: merged(_checked(table, name), _checked(variant, name)) for label, variant in variants.items()}
 
 
 def parse_option(text: str) -> tuple[str, Any]:

@@ -21,10 +21,7 @@ SCALE = {
 }
 HOTTEST = max(SCALE)
 PALETTE = np.stack(
-    [
-        np.interp(np.linspace(0, HOTTEST, 256), list(SCALE), channel)
-        for channel in zip(*SCALE.values(), strict=True)
-    ],
+    [np.interp(np.linspace(0, HOTTEST, 256), list(SCALE), channel) for channel in zip(*SCALE.values(), strict=True)],
     axis=1,
 ).astype(np.uint8)
 
@@ -48,9 +45,7 @@ def heat_levels(frame: Result, size: Size) -> np.ndarray:
 def overlay(frame: Result, picture: np.ndarray) -> np.ndarray:
     heat = PALETTE[heat_levels(frame, picture.shape[:2])]
     alpha = heat[..., 3] / np.float32(255)
-    return cv2.blendLinear(
-        np.ascontiguousarray(heat[..., :3]), np.ascontiguousarray(as_rgb(picture)), alpha, 1 - alpha
-    )
+    return cv2.blendLinear(np.ascontiguousarray(heat[..., :3]), np.ascontiguousarray(as_rgb(picture)), alpha, 1 - alpha)
 
 
 def png(values: np.ndarray, palette: np.ndarray | None = None) -> bytes:
@@ -79,7 +74,6 @@ def heat_url(frame: Result, longest: int) -> str:
 def scale_gradient() -> str:
     """The colour scale for CSS."""
     stops = (
-        f"rgb({r} {g} {b} / {max(a, 60) / 190:.2f}) {100 * at / HOTTEST:.0f}%"
-        for at, (r, g, b, a) in SCALE.items()
+        f"rgb({r} {g} {b} / {max(a, 60) / 190:.2f}) {100 * at / HOTTEST:.0f}%" for at, (r, g, b, a) in SCALE.items()
     )
     return f"linear-gradient(90deg, {', '.join(stops)})"

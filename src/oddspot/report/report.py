@@ -30,20 +30,12 @@ class Report:
         self._pictured: list[tuple[float, int]] = []
 
     def add(self, result: Result) -> None:
-        row: dict[str, Any] = {
-            "path": result.path or f"image {len(self._rows) + 1}",
-            "verdict": result.verdict,
-        }
+        row: dict[str, Any] = {"path": result.path or f"image {len(self._rows) + 1}", "verdict": result.verdict}
         self._rows.append(row)
         if result.error is not None:
             row["note"] = result.error
             return
-        row |= {
-            "score": result.score,
-            "threshold": result.threshold,
-            "p": result.p_value,
-            "note": result.note,
-        }
+        row |= {"score": result.score, "threshold": result.threshold, "p": result.p_value, "note": result.note}
         row |= {"severity": severity(result), "slices": len(result.slices), "allowance": result.allowance}
         entry = (severity(result), len(self._rows) - 1)
         if result.frames and (len(self._pictured) < MOST_PICTURED or entry > self._pictured[0]):
@@ -59,9 +51,7 @@ class Report:
 
     def _histogram(self, scored: list[dict[str, Any]]) -> dict[str, Any]:
         """One bin edge lies on the threshold, so that each bar is all normal or all anomalous."""
-        threshold = min(
-            (row["threshold"] / row["allowance"] for row in scored), default=self.detector.threshold
-        )
+        threshold = min((row["threshold"] / row["allowance"] for row in scored), default=self.detector.threshold)
         values = np.array([row["severity"] for row in scored] + [1]) * threshold
         width = max(np.ptp(values), threshold / 2) / BINS
         bins = np.ceil((values[:-1] - threshold) / width).astype(int)

@@ -36,9 +36,7 @@ def convert(blueprint: Blueprint) -> ov.Model:
     from oddspot.runtime.tracing import trace
 
     traced = trace(blueprint)
-    shapes = [
-        [-1, -1, -1, 3] if name == "pixels" else [-1] * value.ndim for name, value in traced.inputs.items()
-    ]
+    shapes = [[-1, -1, -1, 3] if name == "pixels" else [-1] * value.ndim for name, value in traced.inputs.items()]
     model = ov.convert_model(
         traced.module,
         example_input=tuple(traced.inputs.values()),
@@ -96,7 +94,7 @@ class OpenVinoGraph:
         streams = cores() if in_worker() else 1
         request = self._request(streams)
         # OpenVINO reads these in place, so they must outlive the call.
-        inputs = [np.require(arrays[name], requirements="CW") for name in self._inputs]
+        inputs = [np.require(arrays[name], requirements=("C", "W")) for name in self._inputs]
         for index, values in enumerate(inputs):
             request.set_input_tensor(index, ov.Tensor(values, shared_memory=True))
         request.infer(share_outputs=True)
@@ -106,15 +104,13 @@ class OpenVinoGraph:
 
 
 def _int8_if_faithful(blueprint: Blueprint, precision: str) -> ov.Model:
-    """Some backbones have ranges that int8 cannot hold, and CPUs without VNNI overflow on it. Those keep floats."""
-    from oddspot.runtime.quantise import faithfulness, quantised
+    """Some backbones have ranges that int8 cannot hold. Those keep floats."""
+    from oddspot.runtime.quantise import faithfulness, pays_here, quantised
 
+    if not pays_here():
+        return convert(blueprint)
     model = convert(Blueprint(quantised(blueprint.module), blueprint.example))
-    return (
-        model
-        if faithfulness(OpenVinoGraph(model, precision), blueprint) > LEAST_COSINE
-        else convert(blueprint)
-    )
+    return model if faithfulness(OpenVinoGraph(model, precision), blueprint) > LEAST_COSINE else convert(blueprint)
 
 
 def load_encoder(key: str, blueprint: Callable[[], Blueprint], *, int8: bool) -> OpenVinoGraph:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddspot.backbones.vit import Block, VisionTransformer
+from oddspot.backbones.vit import VisionTransformer
 from oddspot.runtime.graph import Blueprint, Graph
 from oddspot.runtime.torch_graph import TorchGraph
 from oddspot.runtime.tracing import tensors
@@ -23,6 +23,12 @@ SMOOTHING = 0.8
 FLOAT_BLOCKS = 1
 
 
+def pays_here() -> bool:
+    """Without a dot-product instruction for bytes, OpenVINO runs int8 slower than float32."""
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_vnni", "avx_vnni", "amx_int8"))
+
+
 def drawn_picture(seed: int) -> np.ndarray:
     """From nearly empty to crowded, in colour or grey, sharp or soft, clean or grainy."""
     random = np.random.default_rng(seed)
@@ -30,20 +36,10 @@ def drawn_picture(seed: int) -> np.ndarray:
     for _ in range(int(3 * 1.45 ** (seed % PICTURES))):
         colour = random.uniform(0, 255, 3) if seed % 2 else np.repeat(random.uniform(0, 255), 3)
         size = 3 + 60 * random.random() ** 4
-        box = (
-            tuple(random.uniform(0, SIDE, 2)),
-            (size * random.uniform(0.1, 2), size * 2),
-            random.uniform(0, 180),
-        )
+        box = (tuple(random.uniform(0, SIDE, 2)), (size * random.uniform(0.1, 2), size * 2), random.uniform(0, 180))
         cv2.ellipse(picture, box, colour.tolist(), -1)
-    grain = cv2.GaussianBlur(
-        random.normal(0, random.choice([0, 3, 30]), (SIDE, SIDE)), (0, 0), random.uniform(0.4, 2)
-    )
-    return (
-        (cv2.GaussianBlur(picture, (0, 0), random.uniform(0.4, 2)) + grain[..., None])
-        .clip(0, 255)
-        .astype("f")
-    )
+    grain = cv2.GaussianBlur(random.normal(0, random.choice([0, 3, 30]), (SIDE, SIDE)), (0, 0), random.uniform(0.4, 2))
+    return (cv2.GaussianBlur(picture, (0, 0), random.uniform(0.4, 2)) + grain[..., None]).clip(0, 255).astype("f")
 
 
 class Int8Linear(nn.Module):
@@ -76,7 +72,7 @@ class Int8Linear(nn.Module):
 def quantised(encoder: nn.Module) -> nn.Module:
     encoder = copy.deepcopy(encoder).eval()
     models = [module for module in encoder.modules() if isinstance(module, VisionTransformer)]
-    blocks: list[Block] = [block for model in models for block in model.blocks[FLOAT_BLOCKS:]]  # type: ignore[misc]
+    blocks = [block for model in models for block in model.blocks[FLOAT_BLOCKS:]]
     layers = {layer: (block, name) for block in blocks for name, layer in block.named_children()}
     ranges: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 

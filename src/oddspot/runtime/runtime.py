@@ -111,9 +111,6 @@ class Runtime:
         return {"cpu": cores() + 1, "torch-cpu": 1}.get(self.device, GPU_WORKERS)
 
     def map(
-        self,
-        work: Callable[[Item], Outcome],
-        items: Iterable[Item],
-        alone: Callable[[Item], bool] = lambda _: False,
+        self, work: Callable[[Item], Outcome], items: Iterable[Item], alone: Callable[[Item], bool] = lambda _: False
     ) -> Iterator[Outcome]:
         return map_in_order(work, items, self.workers, alone)

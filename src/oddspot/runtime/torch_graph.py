@@ -53,9 +53,7 @@ class Batching:
 
     def _run_one_batch(self) -> None:
         shape = self._waiting[0][0].shape
-        places = [i for i, (pixels, _) in enumerate(self._waiting.copy()) if pixels.shape == shape][
-            : self.limit
-        ]
+        places = [i for i, (pixels, _) in enumerate(self._waiting.copy()) if pixels.shape == shape][: self.limit]
         batch = [self._waiting[place] for place in places]
         try:
             outputs = self._encoder({"pixels": np.concatenate([pixels for pixels, _ in batch])})

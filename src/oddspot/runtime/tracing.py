@@ -12,9 +12,7 @@ from oddspot.runtime.graph import Blueprint
 
 
 def tensors(arrays: Mapping[str, np.ndarray], device: str = "cpu") -> dict[str, Tensor]:
-    return {
-        name: torch.tensor(np.asarray(values, order="C"), device=device) for name, values in arrays.items()
-    }
+    return {name: torch.tensor(np.asarray(values, order="C"), device=device) for name, values in arrays.items()}
 
 
 class _Watched(dict[str, Tensor]):

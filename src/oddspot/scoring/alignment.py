@@ -1,4 +1,4 @@
-"""CCB/TSC's projector, losses and fusion: equations 4 to 7, 19 and 20."""
+"""CCB/TSC's projector, losses and fusion: equations 4 to 7 and 18 to 20."""
 
 from collections.abc import Mapping
 
@@ -6,16 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oddspot.scoring.basics import unit
+from oddspot.scoring.basics import abnormal_lead, unit
 
 
 def new_projector(width: int, generator: torch.Generator) -> dict[str, Tensor]:
     """The second layer starts at zero, so that psi starts as the identity."""
     hidden = max(1, width // 4)
-    return {
-        "psi_in": torch.randn(width, hidden, generator=generator) / 2,
-        "psi_out": torch.zeros(hidden, width),
-    }
+    return {"psi_in": torch.randn(width, hidden, generator=generator) / 2, "psi_out": torch.zeros(hidden, width)}
 
 
 def project_text(text: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
@@ -38,9 +35,12 @@ def total_loss(patches: Tensor, image: Tensor | None, text: Tensor, scale: float
     """Equation 4. Without global features the triplet takes the mean patch, and equation 7 is left out."""
     if image is None:
         return normality_loss(patches, text, scale) + triplet_loss(patches.mean(dim=1), text, margin)
-    return sum(normality_loss(part, text, scale) for part in (patches, image)) + triplet_loss(
-        image, text, margin
-    )
+    return sum(normality_loss(part, text, scale) for part in (patches, image)) + triplet_loss(image, text, margin)
+
+
+def text_lead(patches: Tensor, image: Tensor, text: Tensor) -> Tensor:
+    """Equation 18 on the global feature, averaged with the same on each patch so that it makes a map."""
+    return (abnormal_lead(patches, text) + abnormal_lead(image, text)) / 2
 
 
 def mean_distance(cosines: Tensor, allowed: Tensor) -> Tensor:

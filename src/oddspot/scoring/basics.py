@@ -47,6 +47,11 @@ def blurred(grid: Tensor, sigma: float) -> Tensor:
     return grid
 
 
+def abnormal_lead(features: Tensor, text: Tensor) -> Tensor:
+    """The cosine with the abnormal text, less that with the normal. `text` is (2, width), normal first."""
+    return (unit(features) * (text[1] - text[0])).sum(dim=-1)
+
+
 def abnormal_probability(features: Tensor, text: Tensor, scale: float) -> Tensor:
-    """ReMP-AD equations 1, 10 and 14; CCB/TSC equation 18. `text` is (2, width): normal, then abnormal."""
-    return torch.sigmoid(scale * (unit(features) * (text[1] - text[0])).sum(dim=-1))
+    """ReMP-AD equations 1, 10 and 14."""
+    return torch.sigmoid(scale * abnormal_lead(features, text))

@@ -14,9 +14,7 @@ AGREEING_VIEWS = 3
 def layout(tokens: Tensor, rows: int, columns: int) -> Tensor:
     """(batch, patches, width) to a vector of what lies roughly where, by which views are retrieved."""
     down, across = (_bands(count, tokens) for count in (rows, columns))
-    return unit(
-        ((down[:, None, :, None] * across[None, :, None, :]).flatten(2).flatten(0, 1) @ tokens).flatten(1)
-    )
+    return unit(((down[:, None, :, None] * across[None, :, None, :]).flatten(2).flatten(0, 1) @ tokens).flatten(1))
 
 
 def _bands(count: int, like: Tensor) -> Tensor:

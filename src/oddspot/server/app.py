@@ -23,7 +23,13 @@ PAGE = Path(__file__).with_name("page")
 ASSETS = {file.name: file for file in (*PAGE.iterdir(), *Path(report.__file__).parent.glob("common.*"))}
 # Named here because Windows' registry may call a script plain text, which browsers refuse to run.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-STATUSES: dict[type[Exception], int] = {ImageError: 422, WeightsError: 503, OddspotError: 400, ClientDisconnect: 400, OSError: 507}
+STATUSES: dict[type[Exception], int] = {
+    ImageError: 422,
+    WeightsError: 503,
+    OddspotError: 400,
+    ClientDisconnect: 400,
+    OSError: 507,
+}
 
 
 def _refuse(_: Request, error: Exception) -> JSONResponse:
@@ -32,7 +38,9 @@ def _refuse(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": detail}, status)
 
 
-def create_app(detector: Detector, path: Path | None = None, token: str | None = None, limits: Limits | None = None) -> FastAPI:
+def create_app(
+    detector: Detector, path: Path | None = None, token: str | None = None, limits: Limits | None = None
+) -> FastAPI:
     """`detector` need not be fitted. `path` is where Save writes."""
     limits, bench = limits or Limits(), Workbench(detector, path)
     review = Review(bench, limits)

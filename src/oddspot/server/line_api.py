@@ -35,7 +35,9 @@ class Scored(BaseModel):
 
 class Answer(Scored):
     version: int = Field(description="The model that gave this answer, as in /api/model.")
-    heatmap: str | None = Field(None, description="A PNG in base64: the image, or a volume's worst slice, with its map.")
+    heatmap: str | None = Field(
+        None, description="A PNG in base64: the image, or a volume's worst slice, with its map."
+    )
 
 
 def _score(version: Version, upload: Upload, threshold: float | None, heatmap: bool) -> dict[str, Any]:
@@ -55,7 +57,12 @@ def line_api(bench: Workbench) -> APIRouter:
     router, metrics = APIRouter(tags=["line"]), Metrics()
     pool, running = worker_pool(bench.current.detector.runtime.workers), 0
 
-    @router.post("/api/score", response_model=Answer, openapi_extra=OPENAPI, responses={422: {"description": "Not a usable image."}})
+    @router.post(
+        "/api/score",
+        response_model=Answer,
+        openapi_extra=OPENAPI,
+        responses={422: {"description": "Not a usable image."}},
+    )
     async def score(upload: Files, heatmap: bool = False, threshold: Threshold = None) -> dict[str, Any]:
         """Score one image or volume, sent as the body or as a form's file."""
         nonlocal running
@@ -64,7 +71,9 @@ def line_api(bench: Workbench) -> APIRouter:
             with metrics.seconds.time():
                 job = (bench.current, upload, threshold, heatmap)
                 # A lone request gets every core, and several get one each.
-                answer = await (run_in_threadpool(_score, *job) if running == 1 else asyncio.wrap_future(pool.submit(_score, *job)))
+                answer = await (
+                    run_in_threadpool(_score, *job) if running == 1 else asyncio.wrap_future(pool.submit(_score, *job))
+                )
         except ImageError:
             metrics.count("error")
             raise

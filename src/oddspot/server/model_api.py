@@ -88,7 +88,9 @@ def model_api(bench: Workbench) -> APIRouter:
     def add_references(upload: Files) -> ModelFacts:
         """Add good images. With no model yet, this fits one. One bad file and none is added."""
         good = upload.sources()
-        bench.change("adding references", lambda detector: detector.add(good) if detector.is_fitted else detector.fit(good))
+        bench.change(
+            "adding references", lambda detector: detector.add(good) if detector.is_fitted else detector.fit(good)
+        )
         return describe(bench)
 
     @router.get("/references/{index}", response_class=Response)

@@ -87,11 +87,15 @@ class Review:
                 return Result(item.source.name, error=f"scoring failed: {error}")
 
         waiting = [item for item in items if results[item] is None]
-        for item, result in zip(waiting, inspector.runtime.map(score, waiting, lambda item: is_bulky(item.source)), strict=True):
+        for item, result in zip(
+            waiting, inspector.runtime.map(score, waiting, lambda item: is_bulky(item.source)), strict=True
+        ):
             if (held := held + _bytes_held(result)) > self._limits.review_memory_bytes:
                 result = Result(result.path, error="the review has no room for more results; clear it and try again")
             item.scored = (inspector.model.state, result)
-            if self._wake.is_set() and (self._closing or self._bench.current is not version or item.id not in self.items):
+            if self._wake.is_set() and (
+                self._closing or self._bench.current is not version or item.id not in self.items
+            ):
                 return
 
     def _keep_up(self) -> None:

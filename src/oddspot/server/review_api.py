@@ -39,7 +39,9 @@ def _summary(item: Item, version: Version) -> dict[str, Any]:
 
 def _outline_url(frame: Result) -> str:
     size = pictures.within((frame.shown.size[0] * LAYER_SIDE, frame.shown.size[1] * LAYER_SIDE), LAYER_SIDE)
-    contours, _ = cv2.findContours(frame.mask_of(frame.map_at(size)).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(
+        frame.mask_of(frame.map_at(size)).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+    )
     layer = np.zeros(size, np.uint8)
     for colour, width in ((1, 4), (2, 2)):
         cv2.drawContours(layer, contours, -1, (colour,), width)
@@ -70,7 +72,9 @@ def review_api(bench: Workbench, review: Review) -> APIRouter:
         results = [item.result(version) for item in review.items.values()]
         if not all(results):
             raise HTTPException(409, "some images are still being scored")
-        return version.fitted, [result.at_threshold(threshold or version.fitted.threshold) for result in results if result]
+        return version.fitted, [
+            result.at_threshold(threshold or version.fitted.threshold) for result in results if result
+        ]
 
     @lru_cache(maxsize=1)
     def full_size(item: Item, version: Version) -> Callable[[int], np.ndarray]:
@@ -116,7 +120,11 @@ def review_api(bench: Workbench, review: Review) -> APIRouter:
         heat = pictures.heat_url(frame.at_threshold(version.fitted.model.calibration.fitted), LAYER_SIDE)
         frame = frame.at_threshold(threshold or version.fitted.threshold)
         facts = {"size": frame.shown.size, "score": frame.score, "verdict": frame.verdict, "note": frame.note}
-        return facts | {"heat": heat, "outline": _outline_url(frame), "regions": regions_for_page(version.fitted, frame)}
+        return facts | {
+            "heat": heat,
+            "outline": _outline_url(frame),
+            "regions": regions_for_page(version.fitted, frame),
+        }
 
     @router.get("/{id}/picture", response_class=Response)
     def picture(id: str, index: Slice = 0, thumbnail: bool = False) -> Response:

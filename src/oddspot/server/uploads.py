@@ -39,7 +39,10 @@ class Upload:
             found = discover(self.labels).sources
         except UsageError as error:
             raise ImageError(str(error)) from error
-        return [replace(one, name=self.labels[one.paths[0]], labels=tuple(map(self.labels.__getitem__, one.paths))) for one in found]
+        return [
+            replace(one, name=self.labels[one.paths[0]], labels=tuple(map(self.labels.__getitem__, one.paths)))
+            for one in found
+        ]
 
     def only_file(self) -> Path:
         if len(self.labels) != 1:

@@ -91,9 +91,7 @@ class DefaultMethod(Method[DefaultOptions]):
             return self._row(self.encode(picture), index, turn, digest)
 
         views = [(index, turn) for index in range(len(pictures)) for turn in turns]
-        return _stacked(
-            references.progress(self.runtime.map(row_for, views), "Learning", len(views)), len(views)
-        )
+        return _stacked(references.progress(self.runtime.map(row_for, views), "Learning", len(views)), len(views))
 
     def joined(
         self, state: Arrays, first: int, scores: np.ndarray, features: Callable[[int], Arrays]

@@ -32,9 +32,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.model, self.levels = load_vision(backbone), levels
         self.taps = [backbone.shape.block_at(depth) for depth in TOKEN_DEPTHS]
-        self.attended = [
-            backbone.shape.block_at(depth) for depth in ATTENTION_DEPTHS if backbone.shape.prefix
-        ]
+        self.attended = [backbone.shape.block_at(depth) for depth in ATTENTION_DEPTHS if backbone.shape.prefix]
 
     def _transformer(self, model: VisionTransformer, pixels: Tensor) -> tuple[Tensor, Tensor]:
         tokens, tapped, attentions = model.embed(pixels), [], []
@@ -60,17 +58,15 @@ class Encoder(nn.Module):
         return tokens, torch.ones_like(tokens[..., 0])
 
     def forward(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        pixels, features = inputs["pixels"], {}
+        pixels = inputs["pixels"]
+        features: dict[str, Tensor] = {}
         for level in range(self.levels):
             if level:
                 pixels = F.avg_pool2d(pixels.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
             tokens, salience = self._level(pixels)
             rows, columns = (side // self.model.shape.patch for side in pixels.shape[1:3])
             features |= {f"tokens{level}": tokens, f"salience{level}": salience}
-        return features | {
-            "layout": patch_memory.layout(tokens, rows, columns),
-            "embedding": unit(tokens.mean(dim=1)),
-        }
+        return features | {"layout": patch_memory.layout(tokens, rows, columns), "embedding": unit(tokens.mean(dim=1))}
 
 
 class Scorer(nn.Module):
@@ -85,9 +81,7 @@ class Scorer(nn.Module):
         for level in range(self.levels):
             grid, tokens = inputs["grid"][:: 2**level, :: 2**level], inputs[f"tokens{level}"]
             bank = inputs[f"bank{level}"].index_select(0, chosen).float()
-            cosines = (
-                bank @ tokens.transpose(0, 1) * inputs[f"scales{level}"].index_select(0, chosen)[..., None]
-            )
+            cosines = bank @ tokens.transpose(0, 1) * inputs[f"scales{level}"].index_select(0, chosen)[..., None]
             best = cosines.amax(dim=1)
             unfamiliar = patch_memory.unfamiliar(best, usable) * inputs[f"salience{level}"]
             view_grids = inputs["views"][chosen][:, 2:] // 2**level

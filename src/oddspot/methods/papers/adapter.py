@@ -29,9 +29,7 @@ def focal_loss(probability: Tensor, mask: Tensor, gamma: float = 2) -> Tensor:
 
 
 def dice_loss(probability: Tensor, mask: Tensor) -> Tensor:
-    return 1 - (2 * (probability * mask).sum(dim=(-2, -1)) + 1) / (
-        probability.sum(dim=(-2, -1)) + mask.sum() + 1
-    )
+    return 1 - (2 * (probability * mask).sum(dim=(-2, -1)) + 1) / (probability.sum(dim=(-2, -1)) + mask.sum() + 1)
 
 
 class AdapterTraining:

@@ -24,7 +24,7 @@ def build_bank(encoded: Iterable[Arrays], budget: int) -> Arrays:
     views, classes = [], []
     for index, features in enumerate(encoded):
         cells = features["grid"].size
-        part = {
+        part: Arrays = {
             "bank": features["layers"].swapaxes(0, 1).astype(np.float16),
             "bank_view": np.full(cells, index, np.int64),
             "bank_cell": np.arange(cells, dtype=np.int64),

@@ -26,9 +26,7 @@ class CcbTsc(PaperMethod[CcbOptions]):
 
             return TwoStreamEncoder(self.backbone, taps, memory=memory, vv_attention=vv_attention)
 
-        return self.with_memory(
-            Part(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build)
-        )
+        return self.with_memory(Part(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build))
 
     def scorer(self) -> Part:
         def build() -> "nn.Module":
@@ -58,8 +56,6 @@ class CcbTsc(PaperMethod[CcbOptions]):
             local = local_features(tensors(features), has_text=self.has_text)
             return features | {"refined": refine(local[None], weights, self.options)[0].numpy()}
 
-        everything = (
-            encoded if len(chosen) == len(pictures) else self.encode_all(pictures, len(pictures), progress)
-        )
+        everything = encoded if len(chosen) == len(pictures) else self.encode_all(pictures, len(pictures), progress)
         rows = map(with_refined, everything) if self.options.refined_memory else everything
         return build_bank(rows, self.options.bank) | learned

@@ -77,13 +77,7 @@ class PriorEncoder(LanguageEncoder):
     """ReMP-AD's VLPF encoder. The plain pass for the memory shares every block before the first reweighting."""
 
     def __init__(
-        self,
-        backbone: Backbone,
-        taps: Sequence[int],
-        *,
-        memory: bool,
-        reweighted: Sequence[int],
-        cut: float | None,
+        self, backbone: Backbone, taps: Sequence[int], *, memory: bool, reweighted: Sequence[int], cut: float | None
     ) -> None:
         super().__init__(backbone, taps, memory=memory)
         self.reweighted, self.cut = reweighted, cut

@@ -31,9 +31,7 @@ class LearnedPrompts:
 
     def __call__(self) -> Tensor:
         context, marks = self.learned[:CONTEXT_TOKENS], self.learned[CONTEXT_TOKENS:]
-        prompts = [
-            self.encoder.look_up(text, context) for text in self.phrases.normal + self.phrases.abnormal
-        ]
+        prompts = [self.encoder.look_up(text, context) for text in self.phrases.normal + self.phrases.abnormal]
         prompts += [self.encoder.look_up(self.name, torch.cat([context, mark[None]])) for mark in marks]
         embedded, normal = self.encoder(prompts), len(self.phrases.normal)
         return unit(torch.stack([embedded[:normal].mean(dim=0), embedded[normal:].mean(dim=0)]))
@@ -64,9 +62,7 @@ def train(
     patches = [local_features(one, has_text=has_text)[None] for one in features]
     images = [one["image"] if has_text else one["embedding"] for one in features]
     width = patches[0].shape[2]
-    prompts = (
-        LearnedPrompts(backbone, name, phrases, generator) if has_text else FreeAnchors(images[0], generator)
-    )
+    prompts = LearnedPrompts(backbone, name, phrases, generator) if has_text else FreeAnchors(images[0], generator)
     refiner = ccb.new_weights(width, options.centroids, generator)
     projector = alignment.new_projector(width, generator)
     learned = [value.requires_grad_() for value in (prompts.learned, *refiner.values(), *projector.values())]
@@ -101,7 +97,13 @@ def train(
         schedule.step()
         losses.append(loss.item())
     with torch.no_grad():
-        state = (refiner if options.ccb else {}) | {"text": projected(prompts())}
-    return {key: value.detach().numpy() for key, value in state.items()} | {
-        "losses": np.array(losses, np.float32)
-    }
+        text = projected(prompts())
+        # Training on normal images alone drives every abnormal probability towards 0, where the harmonic
+        # mean would follow it and forget the memory. Centring on the references puts theirs at one half.
+        leads = [
+            alignment.text_lead(refine(local, refiner, options)[0], image, text).mean()
+            for local, image in zip(patches, images, strict=True)
+        ]
+        usual = torch.stack(leads).mean()[None] * options.centred_text
+        state = (refiner if options.ccb else {}) | {"text": text, "usual_lead": usual}
+    return {key: value.detach().numpy() for key, value in state.items()} | {"losses": np.array(losses, np.float32)}

@@ -22,12 +22,7 @@ GENERAL = Phrases(
 MEDICAL = {
     r"histo|patholog|biopsy|camelyon": Phrases(
         ("{}", "{} of benign tissue", "{} with small regular nuclei", "{} with orderly cells"),
-        (
-            "{} of carcinoma",
-            "{} with tumour cells",
-            "{} with large crowded dark nuclei",
-            "{} with a metastasis",
-        ),
+        ("{} of carcinoma", "{} with tumour cells", "{} with large crowded dark nuclei", "{} with a metastasis"),
     ),
     r"\bbrain": Phrases(
         ("{}", "healthy {}", "{} with symmetric hemispheres", "{} with no lesion"),
@@ -35,12 +30,7 @@ MEDICAL = {
     ),
     r"\bliver": Phrases(
         ("{}", "healthy {}", "{} with uniform parenchyma", "{} with no lesion"),
-        (
-            "{} with a tumour",
-            "{} with a dark focal lesion",
-            "{} with metastases",
-            "{} with an irregular mass",
-        ),
+        ("{} with a tumour", "{} with a dark focal lesion", "{} with metastases", "{} with an irregular mass"),
     ),
     r"retina|\boct(\b|\d)|\bresc\b": Phrases(
         ("{}", "healthy {}", "{} with smooth even layers", "{} with a normal foveal dip"),
@@ -60,8 +50,6 @@ TEMPLATES = ("a photo of {}", "a close view of {}", "an inspection image of {}")
 
 def phrases_for(name: str, options: PaperOptions) -> Phrases:
     """With the name filled in. The user's own phrases replace ours."""
-    ours = next(
-        (phrases for pattern, phrases in MEDICAL.items() if re.search(pattern, name.lower())), GENERAL
-    )
+    ours = next((phrases for pattern, phrases in MEDICAL.items() if re.search(pattern, name.lower())), GENERAL)
     normal, abnormal = options.normal_prompts or ours.normal, options.abnormal_prompts or ours.abnormal
     return Phrases(*(tuple(phrase.replace("{}", name) for phrase in side) for side in (normal, abnormal)))

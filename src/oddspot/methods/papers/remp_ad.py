@@ -27,9 +27,7 @@ class LanguageGuided(PaperMethod[VlpfOptionsType]):
 
     def prior_encoder(self) -> Part:
         if not self.has_text:
-            raise UsageError(
-                f"{self.backbone.name} has no text encoder: set language=false, or choose another"
-            )
+            raise UsageError(f"{self.backbone.name} has no text encoder: set language=false, or choose another")
         taps, memory, cut = self.taps(self.backbone), self.shares_backbone, self.options.prior_cut
         reweights = self.options.vlpf and self.options.reweight
         reweighted = [self.backbone.shape.block_at(depth) for depth in REWEIGHTED_DEPTHS if reweights]
@@ -59,9 +57,7 @@ class LanguageGuided(PaperMethod[VlpfOptionsType]):
         chosen = np.resize(evenly(len(pictures), count), count)
         painted = [paint_defects(pictures[index], random) for index in chosen]
         encoded = self.encode_all((picture for picture, _ in painted), count, references.progress)
-        examples = [
-            example_of(features, text, mask) for features, (_, mask) in zip(encoded, painted, strict=True)
-        ]
+        examples = [example_of(features, text, mask) for features, (_, mask) in zip(encoded, painted, strict=True)]
         training = AdapterTraining(examples[0], self.options, self.settings.seed, self.runtime.torch_device)
         epochs = references.progress(range(self.options.epochs), "Training", self.options.epochs)
         losses = [training.run_epoch(examples[i] for i in training.order(count, epoch)) for epoch in epochs]
@@ -73,14 +69,8 @@ class LanguageGuided(PaperMethod[VlpfOptionsType]):
         text = self.text_for(self.object_name)
         if not self.options.adapter:
             return self._train_on_painted(references, text) | {"text": text}
-        source = references.previous or read_adapter(Path(self.options.adapter)).finished_for(
-            self.adapter_fits
-        )
-        return {
-            "adapter_weight": source["adapter_weight"],
-            "adapter_bias": source["adapter_bias"],
-            "text": text,
-        }
+        source = references.previous or read_adapter(Path(self.options.adapter)).finished_for(self.adapter_fits)
+        return {"adapter_weight": source["adapter_weight"], "adapter_bias": source["adapter_bias"], "text": text}
 
 
 class RempAd(LanguageGuided[RempOptions]):

@@ -82,10 +82,7 @@ class MuscScorer(nn.Module):
         by_image = cosines.reshape(tokens.shape[0], tokens.shape[1], others.shape[1], -1).amax(dim=3)
         best = cosines[0].argmax(dim=1)
         matches = {"view": best // others.shape[2], "cell": best % others.shape[2]}
-        return (
-            _with_language(inputs, mutual.mutual_distance(by_image, allowed), self.options, self.cells)
-            | matches
-        )
+        return _with_language(inputs, mutual.mutual_distance(by_image, allowed), self.options, self.cells) | matches
 
 
 def local_features(features: Tensors, *, has_text: bool) -> Tensor:
@@ -93,15 +90,9 @@ def local_features(features: Tensors, *, has_text: bool) -> Tensor:
     return features["local"] if has_text else features["layers"][-1]
 
 
-def refine(
-    local: Tensor, weights: Tensors, options: CcbOptions, noise: torch.Generator | None = None
-) -> Tensor:
+def refine(local: Tensor, weights: Tensors, options: CcbOptions, noise: torch.Generator | None = None) -> Tensor:
     """Equation 3, on (batch, patches, width)."""
-    return (
-        unit(ccb.consult(local, weights, options.temperature, options.iterations, noise))
-        if options.ccb
-        else local
-    )
+    return unit(ccb.consult(local, weights, options.temperature, options.iterations, noise)) if options.ccb else local
 
 
 class CcbScorer(nn.Module):
@@ -119,17 +110,12 @@ class CcbScorer(nn.Module):
             return alignment.mean_distance(cosines, allowed) if is_mean else ictr.nearest_distance(cosines)
 
         is_ictr = options.memory == "ictr"
-        layers = (
-            _retrieval(inputs, bank, cosines, options.sparsity, balance=True) / 2
-            if is_ictr
-            else distance(cosines)
-        )
+        layers = _retrieval(inputs, bank, cosines, options.sparsity, balance=True) / 2 if is_ictr else distance(cosines)
         if options.refined_memory:
             refined_cosines = ictr.patch_cosines(refined, inputs["bank_refined"].float()[None], allowed)
             layers = torch.cat([layers, distance(refined_cosines)])
         fused = layers.mean(dim=0).clamp(min=0) / 2
         if self.has_text and options.language:
-            fused = alignment.harmonic_mean(
-                abnormal_probability(refined[0], inputs["text"], CCB_SCALE), fused
-            )
+            lead = alignment.text_lead(refined[0], inputs["image"], inputs["text"])
+            fused = alignment.harmonic_mean(torch.sigmoid(CCB_SCALE * (lead - inputs["usual_lead"])), fused)
         return {"map": fused, "score": fused.max()[None]} | matches
