@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence
+from PIL import ExifTags, Image, ImageFile, ImageSequence
 
 from oddspot.errors import ImageError
 from oddspot.images.scan import Scan, Units, check_size
@@ -63,9 +63,20 @@ def _orientation(image: Image.Image) -> int:
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
+def _load(image: Image.Image) -> None:
+    if not isinstance(image, ImageFile.ImageFile):
+        return
+    # Pillow scrambles a grey TIFF stored on its side if it maps the file, which it needs the name to do.
+    name, image.filename = image.filename, ""
+    try:
+        image.load()
+    finally:
+        image.filename = name
+
+
 def _values(image: Image.Image) -> np.ndarray:
     check_size(image.height, image.width)
-    image.load()
+    _load(image)
     plain = image
     if image.mode not in MODES_READ_AS_THEY_ARE:
         plain = image.convert("RGBA" if image.has_transparency_data else "RGB")

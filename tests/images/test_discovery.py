@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from helpers.parts import saved
+from helpers.scans import dataset, phantom, write, write_series
+from pydicom import uid
+
+from oddspot import UsageError
+from oddspot.images.discovery import discover
+
+PIXELS = np.zeros((8, 8), np.uint8)
+
+
+def test_clutter_is_passed_over_and_no_image_is(tmp_path):
+    wanted = ["a/same.png", "b/same.png", "b/деталь 1.PNG", "no-ending", "wrong.txt"]
+    for name in wanted:
+        saved(PIXELS, tmp_path / name, format="PNG")
+    for name in ("Thumbs.db", ".DS_Store", "._same.png", "notes.txt", "broken.jpg"):
+        (tmp_path / name).write_text("not a picture")
+    (tmp_path / "a/loop").symlink_to(tmp_path)
+    found = [source.paths[0].relative_to(tmp_path).as_posix() for source in discover([tmp_path]).sources]
+    assert found == sorted([*wanted, "broken.jpg"])
+
+
+def test_dicom_files_group_into_series_and_objects_with_no_picture_are_counted(tmp_path):
+    write_series(phantom(slices=3), tmp_path)
+    write_series(phantom(slices=4), tmp_path)
+    write(dataset(PIXELS), tmp_path / "lone")
+    report = dataset(PIXELS, SOPClassUID=uid.BasicTextSRStorage)
+    del report.Rows, report.Columns, report.PixelData
+    write(report, tmp_path / "report.dcm")
+    found = discover([tmp_path])
+    assert sorted(len(source.paths) for source in found.sources) == [1, 3, 4]
+    assert found.dicom_without_picture == 1
+
+
+def test_a_missing_path_and_an_empty_folder_are_named(tmp_path):
+    with pytest.raises(UsageError, match="gone: no such file"):
+        discover([tmp_path / "gone"])
+    with pytest.raises(UsageError, match="no images"):
+        discover([tmp_path])
