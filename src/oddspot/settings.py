@@ -26,7 +26,8 @@ class Options(Strict):
     # Patches to an image. None is the backbone's own count.
     cells: int | None = Field(None, ge=4, le=6400)
     square: bool = False
-    int8: bool = True
+    # None takes int8 only on a CPU without bf16, which is nearly as fast and three times closer to float32.
+    int8: bool | None = None
     tsc: bool = False
     operator: Operator = "pagerank"
 
@@ -96,7 +97,7 @@ OPTIONS: dict[str, type[Options]] = {
     "musc": MuscOptions,
 }
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"cells": 256, "views": 6},
+    "fast": {"cells": 256, "views": 6, "int8": True},
     "balanced": {"cells": 400},
     "accurate": {"cells": 1156, "levels": 2},
 }

@@ -1,9 +1,11 @@
 """Camera files, PIL images and arrays to upright pixels, with nothing clipped."""
 
+import logging
 import warnings
 from pathlib import Path
 
 import numpy as np
+from imagecodecs import png_decode
 from PIL import ExifTags, Image, ImageFile, ImageSequence
 
 from oddspot.errors import ImageError
@@ -12,9 +14,13 @@ from oddspot.images.scan import Scan, Units, check_size
 # Pillow opens many more, some through outside programs.
 FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 MODES_READ_AS_THEY_ARE = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
+PNG_FOR_LIBPNG = ("L", "RGB", "RGBA", "RGB;16B", "RGBA;16B", "LA;16B")
+MAY_HOLD_ORIENTATION = (b"eXIf", b"Raw profile type", b"tiff:Orientation")
 
 # check_size holds the limit; Pillow's warning starts below it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# libpng remarks on harmless things, such as an old colour profile.
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)
 
 
 def upright(values: np.ndarray, orientation: int) -> np.ndarray:
@@ -78,7 +84,8 @@ def _values(image: Image.Image) -> np.ndarray:
     check_size(image.height, image.width)
     _load(image)
     plain = image
-    if image.mode not in MODES_READ_AS_THEY_ARE:
+    has_clear_colour = image.mode in ("L", "RGB") and image.has_transparency_data
+    if has_clear_colour or image.mode not in MODES_READ_AS_THEY_ARE:
         plain = image.convert("RGBA" if image.has_transparency_data else "RGB")
     values = np.asarray(plain)
     # Pillow widens some 16-bit files to 32.
@@ -91,6 +98,15 @@ def from_pil(image: Image.Image) -> Scan:
     return from_arrays([_values(image)])
 
 
+def _read_png(image: ImageFile.ImageFile, content: bytes) -> Scan:
+    # Pillow drops the low byte of 16-bit colour, and takes 40% longer over a camera's frame than libpng.
+    if image.tile[0].args not in PNG_FOR_LIBPNG:
+        return from_pil(image)
+    # Pillow decodes the whole picture to look for an orientation.
+    orientation = _orientation(image) if any(mark in content for mark in MAY_HOLD_ORIENTATION) else 1
+    return from_arrays([upright(png_decode(content), orientation)])
+
+
 def read_raster(path: Path) -> Scan:
     with Image.open(path, formats=FORMATS) as image:
         # The further pictures in a camera's JPEG are previews and depth maps.
@@ -98,9 +114,4 @@ def read_raster(path: Path) -> Scan:
         check_size(image.height, image.width, frames)
         if frames > 1:
             return from_arrays([np.asarray(page.convert("RGB")) for page in ImageSequence.Iterator(image)])
-        if image.format == "PNG" and str(image.tile[0].args).endswith(("RGB;16B", "A;16B")):
-            # Pillow would drop the low byte, which holds most of a 12-bit picture.
-            from imagecodecs import png_decode
-
-            return from_arrays([upright(png_decode(path.read_bytes()), _orientation(image))])
-        return from_pil(image)
+        return _read_png(image, path.read_bytes()) if image.format == "PNG" else from_pil(image)

@@ -19,7 +19,7 @@ from oddspot.runtime.workers import cores, in_worker
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import openvino as ov
 
-GRAPH_FILE = "graph.xml"
+GRAPH_FILE, COMPILED_FILE = "graph.xml", "compiled.blob"
 LEAST_COSINE = 0.98
 
 
@@ -49,43 +49,61 @@ def convert(blueprint: Blueprint) -> ov.Model:
     return model
 
 
-def _store(model: ov.Model, folder: Path) -> None:
+def _write(folder: Path, fill: Callable[[Path], object]) -> None:
     # A cache that is read-only or full, or that another process filled first, costs only time.
     with contextlib.suppress(OSError, RuntimeError):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             (draft := Path(scratch) / "draft").mkdir()
-            ov.save_model(model, draft / GRAPH_FILE, compress_to_fp16=False)
+            fill(draft)
             draft.rename(folder)
 
 
-def _cached(key: str, make: Callable[[], ov.Model]) -> ov.Model:
-    folder = cache_folder(f"{key} {ov.__version__} {core().get_property('CPU', 'FULL_DEVICE_NAME')}")
-    if (folder / GRAPH_FILE).exists():
-        return core().read_model(folder / GRAPH_FILE)
-    _store(model := make(), folder)
+def _folder(key: str) -> Path:
+    processor = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    return cache_folder(f"{key} {ov.__version__} {processor}")
+
+
+def _converted(key: str, make: Callable[[], ov.Model]) -> ov.Model:
+    if (file := _folder(key) / GRAPH_FILE).exists():
+        return core().read_model(file)
+    model = make()
+    _write(file.parent, lambda draft: ov.save_model(model, draft / GRAPH_FILE, compress_to_fp16=False))
     return model
 
 
 class OpenVinoGraph:
-    def __init__(self, model: ov.Model, precision: str) -> None:
-        self._model, self._precision = model, precision
+    """With a `key`, what OpenVINO compiles is cached too, which halves the start of a new process."""
+
+    def __init__(self, model: ov.Model, precision: str, key: str | None = None) -> None:
+        self._model, self._precision, self._key = model, precision, key
         self._inputs = [port.any_name for port in self._model.inputs]
         self._outputs = [port.any_name for port in self._model.outputs]
         self._compiled: dict[int, Any] = {}
         self._idle: dict[int, list[Any]] = {}
         self._lock = threading.Lock()
 
+    def _compile(self, streams: int) -> Any:
+        settings = {
+            "NUM_STREAMS": streams,
+            "INFERENCE_NUM_THREADS": cores(),
+            "INFERENCE_PRECISION_HINT": self._precision,
+            "ENABLE_CPU_PINNING": False,
+        }
+        file = _folder(f"{self._key} {settings}") / COMPILED_FILE
+        if self._key and file.exists():
+            # A processor of the same name may lack an instruction that the file needs.
+            with contextlib.suppress(RuntimeError):
+                return core().import_model(file.read_bytes(), "CPU", settings)
+        compiled = core().compile_model(self._model, "CPU", settings)
+        if self._key:
+            _write(file.parent, lambda draft: (draft / COMPILED_FILE).write_bytes(compiled.export_model().getbuffer()))
+        return compiled
+
     def _request(self, streams: int) -> Any:
         with self._lock:
             if streams not in self._compiled:
-                settings = {
-                    "NUM_STREAMS": streams,
-                    "INFERENCE_NUM_THREADS": cores(),
-                    "INFERENCE_PRECISION_HINT": self._precision,
-                    "ENABLE_CPU_PINNING": False,
-                }
-                self._compiled[streams] = core().compile_model(self._model, "CPU", settings)
+                self._compiled[streams] = self._compile(streams)
             idle = self._idle.setdefault(streams, [])
             return idle.pop() if idle else self._compiled[streams].create_infer_request()
 
@@ -113,11 +131,13 @@ def _int8_if_faithful(blueprint: Blueprint, precision: str) -> ov.Model:
     return model if faithfulness(OpenVinoGraph(model, precision), blueprint) > LEAST_COSINE else convert(blueprint)
 
 
-def load_encoder(key: str, blueprint: Callable[[], Blueprint], *, int8: bool) -> OpenVinoGraph:
+def load_encoder(key: str, blueprint: Callable[[], Blueprint], *, int8: bool | None) -> OpenVinoGraph:
     precision = "bf16" if has_bf16() else "f32"
+    int8 = not has_bf16() if int8 is None else int8
     make = (lambda: _int8_if_faithful(blueprint(), precision)) if int8 else (lambda: convert(blueprint()))
-    return OpenVinoGraph(_cached(f"{key} {int8} {precision}", make), precision)
+    key = f"{key} {int8} {precision}"
+    return OpenVinoGraph(_converted(key, make), precision, key)
 
 
 def load_scorer(key: str, blueprint: Callable[[], Blueprint]) -> OpenVinoGraph:
-    return OpenVinoGraph(_cached(key, lambda: convert(blueprint())), "f32")
+    return OpenVinoGraph(_converted(key, lambda: convert(blueprint())), "f32", key)

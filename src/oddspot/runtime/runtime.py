@@ -70,7 +70,7 @@ class Runtime:
     def torch_device(self) -> str:
         return "cpu" if self.device.endswith("cpu") else self.device
 
-    def encoder(self, key: str, build: "Callable[[], nn.Module]", *, int8: bool) -> Graph:
+    def encoder(self, key: str, build: "Callable[[], nn.Module]", *, int8: bool | None) -> Graph:
         """In the narrowest number type that this hardware runs fast."""
 
         def blueprint() -> Blueprint:
