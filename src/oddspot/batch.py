@@ -59,7 +59,8 @@ class Shelf:
 def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[Iterator[Study], Calibration]:
     """The batch against a bank that some of it has joined, and the threshold for that bank."""
     model, method = inspector.model, inspector.method
-    state, members = method.joined(model.state, len(model.origins), np.array(shelf.picture_scores), shelf.features)
+    scores = np.array(shelf.picture_scores) / model.calibration.typical
+    state, members = method.joined(model.state, len(model.origins), scores, shelf.features)
     if not members:
         return iter(shelf), model.calibration
     owners = np.array([-1] * len(model.origins) + [shelf.places[member][0] for member in members])

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from oddspot.detector import Detector
 from oddspot.errors import UsageError
 from oddspot.files import replacing
-from oddspot.images.ignore import FILL
+from oddspot.images.inpainting import filled
 from oddspot.images.resize import as_bytes, as_rgb
 from oddspot.inspector import FAULT_SCORE, Inspector
 from oddspot.runtime.tracing import tensors
@@ -60,8 +60,9 @@ class WholeModel(nn.Module):
         picture = picture + torch.zeros(3)
         if self.fitted.ignore is None:
             return picture, None
-        ignored = torch.from_numpy(self.fitted.ignore.mask.astype(np.uint8)).float()
-        return torch.where((down @ ignored @ across)[..., None] > 0, float(FILL), picture), ignored
+        ignore = self.fitted.ignore
+        picture = filled(picture.permute(2, 0, 1), tensors(ignore.plan(self.method.size_for(ignore.mask.shape))))
+        return picture.permute(1, 2, 0), torch.from_numpy(ignore.mask.astype(np.uint8)).float()
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         picture, ignored = self._picture(image)

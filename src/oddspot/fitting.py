@@ -120,7 +120,8 @@ def calibrate(
     everything = np.ones(len(owners))
     nudged = list(
         method.runtime.map(
-            lambda index: worst_tile(_nudged(frames[index].picture), everything), evenly(len(frames), MOST_NUDGED)
+            lambda index: worst_tile(framing.blanked(_nudged(frames[index].picture)), everything),
+            evenly(len(frames), MOST_NUDGED),
         )
     )
 

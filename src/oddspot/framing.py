@@ -52,8 +52,10 @@ class Framing:
         return resize(frame, self.working_size(frame.shape[:2]))
 
     def picture(self, shrunk: np.ndarray, mapping: Mapping) -> np.ndarray:
-        shown = mapping(shrunk)
-        return self.ignore.blanked(shown) if self.ignore else shown
+        return self.blanked(mapping(shrunk))
+
+    def blanked(self, picture: np.ndarray) -> np.ndarray:
+        return self.ignore.blanked(picture) if self.ignore else picture
 
 
 def is_empty(picture: np.ndarray) -> bool:

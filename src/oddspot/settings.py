@@ -97,7 +97,7 @@ OPTIONS: dict[str, type[Options]] = {
     "musc": MuscOptions,
 }
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"cells": 256, "views": 6, "int8": True},
+    "fast": {"cells": 196, "views": 6, "int8": True},
     "balanced": {"cells": 400},
     "accurate": {"cells": 1156, "levels": 2},
 }

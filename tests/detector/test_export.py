@@ -8,6 +8,7 @@ from helpers.parts import good_parts, part, small
 from PIL import Image
 
 from oddspot import Detector
+from oddspot.export import export_onnx
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,15 @@ def test_it_agrees_with_predict_within_one_percent(session, fitted, name):
     assert score.item() == pytest.approx(result.score, rel=0.01)
     assert is_anomalous.item() == result.is_anomalous
     assert np.abs(values - result.map).mean() < 0.01 * result.map.max()
+
+
+def test_the_ignore_mask_is_inside(tmp_path):
+    mask, stamped = np.zeros((560, 560), bool), part(6, "crack")
+    mask[:70, :200], stamped[:70, :200] = True, 255
+    export_onnx(detector := Detector(ignore=mask).fit(good_parts(2)), tmp_path / "m.onnx")
+    score, _, values = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"image": stamped})
+    assert score.item() == pytest.approx(detector.predict(part(6, "crack")).score, rel=0.02)
+    assert not values[mask].any()
 
 
 def test_what_cannot_be_exported_is_refused_by_name(tiny, tmp_path):

@@ -73,7 +73,7 @@ def test_a_threshold_moves_verdicts_and_masks_and_not_scores(fitted):
 def test_changes_under_the_ignore_mask_do_not_count_and_one_beside_it_does():
     mask = np.zeros((560, 560), bool)
     mask[90:130, 230:330] = True
-    detector = Detector(preset="fast", ignore=mask).fit(good_parts(3))
+    detector = Detector(ignore=mask).fit(good_parts(3))
     stamped, marked = part(4), part(4)
     stamped[mask] = np.random.default_rng(0).integers(0, 255, (mask.sum(), 3))
     marked[134:160, 270:296] = (90, 20, 10)

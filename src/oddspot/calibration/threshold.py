@@ -49,11 +49,16 @@ class Calibration(BaseModel, frozen=True):
     def is_conformal(self) -> bool:
         return self.independent and len(self.scores) >= images_needed(self.false_alarms)
 
+    @property
+    def typical(self) -> float:
+        """A good image's score."""
+        return max(self.nudged, float(np.median(self.scores))) if self.scores else self.nudged * NUDGE_TO_GOOD
+
     def _estimate(self, rate: float) -> float:
         """The level that a log-normal model expects one more good image to pass at this rate."""
         deviations = -NormalDist().inv_cdf(rate)
         if not self.scores:
-            return self.nudged * NUDGE_TO_GOOD * math.exp(deviations * NUDGE_SPREAD)
+            return self.typical * math.exp(deviations * NUDGE_SPREAD)
         logs, count = np.log(np.maximum(self.scores, self.nudged)), len(self.scores)
         variance = (count * logs.var() + PRIOR_WEIGHT * (self.usual_spread / np.exp(logs.mean())) ** 2) / (
             count - 1 + PRIOR_WEIGHT

@@ -5,16 +5,15 @@ from functools import lru_cache
 import numpy as np
 
 from oddspot.errors import ImageError, UsageError
+from oddspot.images.inpainting import filled, plan_for
 from oddspot.images.resize import Size, resize
 from oddspot.images.sources import Input, name_of, read
-
-FILL = 128
 
 
 class IgnoreMask:
     def __init__(self, mask: np.ndarray) -> None:
         self.mask = mask
-        self.cover = lru_cache(maxsize=4)(self._cover)
+        self.plan = lru_cache(maxsize=4)(self._plan)
 
     @classmethod
     def read(cls, item: Input) -> "IgnoreMask":
@@ -35,12 +34,13 @@ class IgnoreMask:
             height, width = self.mask.shape
             raise ImageError(f"it is {size[1]} x {size[0]} pixels and the ignore mask is {width} x {height}")
 
-    def _cover(self, size: Size) -> np.ndarray:
-        """The share of each pixel of a resized picture that comes from under the mask."""
-        return resize(self.mask.astype(np.float32), size)
+    def _plan(self, size: Size) -> dict[str, np.ndarray]:
+        return plan_for(resize(self.mask.astype(np.float32), size) > 0)
 
     def blanked(self, picture: np.ndarray) -> np.ndarray:
-        """Every pixel that a masked one has touched becomes one grey, so that nothing there reaches the model."""
-        picture = picture.copy()
-        picture[self.cover(picture.shape[:2]) > 0] = FILL
-        return picture
+        """Every pixel that a masked one has touched is filled from around it.
+
+        A flat fill would stand in the references as a foreign object, and real ones would then match it.
+        """
+        planes = filled(np.moveaxis(np.atleast_3d(picture), 2, 0), self.plan(picture.shape[:2]))
+        return np.moveaxis(planes, 0, 2).reshape(picture.shape)

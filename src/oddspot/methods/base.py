@@ -78,7 +78,10 @@ class Method(ABC, Generic[OptionsType]):
     def joined(
         self, state: Arrays, first: int, scores: np.ndarray, features: Callable[[int], Arrays]
     ) -> tuple[Arrays, list[int]]:
-        """For `together`: a state that some of the batch have joined as pictures from `first` on, and which did."""
+        """For `together`: a state that some of the batch have joined as pictures from `first` on, and which did.
+
+        `scores` are multiples of a typical good image's.
+        """
         return state, []
 
     def usual_spread(self, typical_score: float) -> float:
@@ -113,7 +116,7 @@ class Method(ABC, Generic[OptionsType]):
 
     def run_scorer(self, inputs: Arrays) -> Arrays:
         part = self.scorer()
-        return self.runtime.scorer(part.key, lambda: Blueprint(part.build(), inputs))(inputs)
+        return self.runtime.scorer(f"{part.key} {sorted(inputs)}", lambda: Blueprint(part.build(), inputs))(inputs)
 
     def compare(self, features: Arrays, state: Arrays, allowed: np.ndarray) -> Finding:
         """`allowed` holds 1 for each reference picture that may be matched, and 0 for those left out."""

@@ -1,5 +1,7 @@
 """The default method's comparison of an image with the reference views that are most like it."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -9,6 +11,8 @@ from oddspot.scoring.basics import cell_places, mean_of_highest, unit
 LAYOUT_SIDE = 4
 # A patch is normal when several views agree on it, so that one lucky match cannot clear it.
 AGREEING_VIEWS = 3
+# Unless one view matches it this many times better: a reference itself must come out normal.
+CLEARLY_BETTER = 2
 
 
 def layout(tokens: Tensor, rows: int, columns: int) -> Tensor:
@@ -24,16 +28,18 @@ def _bands(count: int, like: Tensor) -> Tensor:
     return (torch.minimum(edges[1:], band + 1.0) - torch.maximum(edges[:-1], band + 0.0)).clamp(min=0)
 
 
-def closest_views(query: Tensor, layouts: Tensor, allowed: Tensor, count: int) -> Tensor:
-    """Indices of up to `count` views. Barred views come last, and only if there are too few others."""
-    likeness = (layouts @ query[:, None])[:, 0] + 4 * allowed
-    return likeness.sort(descending=True).indices[:count]
+def closest_views(query: Tensor, layouts: Tensor, groups: Sequence[Tensor], count: int) -> tuple[Tensor, Tensor]:
+    """Indices of `count` views from each group of zeros and ones, and 0 for those that only make up the number."""
+    likeness = (layouts @ query[:, None])[:, 0]
+    chosen = [(likeness + 4 * group).sort(descending=True).indices[:count] for group in groups]
+    return torch.cat(chosen), torch.cat([group[views] for group, views in zip(groups, chosen, strict=True)])
 
 
 def unfamiliar(best: Tensor, usable: Tensor) -> Tensor:
     """(views, patches) best cosines to (patches,): how far each patch is from anything in the references."""
     agreeing = usable.sum().clamp(max=AGREEING_VIEWS)
-    return 1 - mean_of_highest((best + 4 * (usable[:, None] - 1)).transpose(0, 1), agreeing)
+    best = (best + 4 * (usable[:, None] - 1)).transpose(0, 1)
+    return torch.minimum(1 - mean_of_highest(best, agreeing), CLEARLY_BETTER * (1 - best.amax(dim=1)).clamp(min=0))
 
 
 def missing(found: Tensor, view_grids: Tensor, usable: Tensor, grid: Tensor) -> Tensor:

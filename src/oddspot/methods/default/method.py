@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oddspot.images.turns import TURNS, turned
-from oddspot.methods.base import Method, Part, References
+from oddspot.methods.base import Method, Part, References, evenly
 from oddspot.runtime import Arrays
 from oddspot.settings import DefaultOptions
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Turned copies stand in for variety. Past this many views the references bring their own.
 VIEWS_WITH_TURNS = 512
-JOINING_SHARE, MOST_JOINING = 0.3, 64
+MOST_JOINING = 128
 
 
 def _stacked(rows: Iterable[Mapping[str, np.ndarray]], count: int) -> Arrays:
@@ -61,7 +61,7 @@ class DefaultMethod(Method[DefaultOptions]):
 
     def usual_spread(self, typical_score: float) -> float:
         # Measured to be about the same for simple and varied parts, whatever their typical score.
-        return 0.065
+        return 0.068
 
     def _row(self, features: Arrays, picture: int, turn: int, digest: bytes = bytes(32)) -> Arrays:
         row = {
@@ -96,6 +96,9 @@ class DefaultMethod(Method[DefaultOptions]):
     def joined(
         self, state: Arrays, first: int, scores: np.ndarray, features: Callable[[int], Arrays]
     ) -> tuple[Arrays, list[int]]:
-        chosen = np.argsort(scores)[: min(MOST_JOINING, int(JOINING_SHARE * len(scores)))].tolist()
+        # A fixed share would let defects in when most of the batch is bad.
+        normal = np.flatnonzero(scores <= 1)
+        chosen = normal[evenly(len(normal), MOST_JOINING)].tolist()
         rows = [*_rows(state), *(self._row(features(index), first + i, 0) for i, index in enumerate(chosen))]
-        return _stacked(rows, len(rows)), chosen
+        state = _stacked(rows, len(rows))
+        return state | {"joined": (state["views"][:, 0] >= first).astype(np.float32)}, chosen

@@ -76,8 +76,10 @@ class Scorer(nn.Module):
 
     def forward(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         allowed = inputs["allowed"][inputs["views"][:, 0]]
-        chosen = patch_memory.closest_views(inputs["layout"], inputs["layouts"], allowed, self.views)
-        usable, maps, scores = allowed[chosen], [], []
+        # A batch's images are often closer than any reference, and would crowd the references out.
+        groups = [allowed * (1 - inputs["joined"]), allowed * inputs["joined"]] if "joined" in inputs else [allowed]
+        chosen, usable = patch_memory.closest_views(inputs["layout"], inputs["layouts"], groups, self.views)
+        maps, scores = [], []
         for level in range(self.levels):
             grid, tokens = inputs["grid"][:: 2**level, :: 2**level], inputs[f"tokens{level}"]
             bank = inputs[f"bank{level}"].index_select(0, chosen).float()
