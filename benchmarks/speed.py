@@ -19,7 +19,7 @@ from oddspot.evaluation.protocol import draw
 
 HERE = Path(__file__).parent
 PRESETS, FORMS = ("fast", "balanced", "accurate"), ("pytorch", "openvino")
-ROUNDS, IMAGES = 3, 24
+ROUNDS, IMAGES = 3, 16
 KINDS = {"256 px PNG": (256, "png"), "camera PNG": (None, "png"), "camera JPEG": (None, "jpg")}
 
 
@@ -82,20 +82,26 @@ def whole_processes(peer, good, query, scratch):
         print(f"{name:<20} {we:10.2f} {they:11.2f} {they / we:6.1f}")
 
 
-def encoder_rate():
-    import torch
+def matrix_rate(side=1536):
+    """One large product in OpenVINO, in the narrowest float type that this CPU has."""
+    from openvino import Core, Model, opset13
 
-    matrix = torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / min(seconds(lambda: matrix @ matrix) for _ in range(5))
-    square = matrix.numpy()
-    peak = max(peak, 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(5)))
+    matrix = np.random.default_rng(0).standard_normal((side, side), np.float32)
+    given = opset13.parameter([4 * side, side], np.float32)
+    product = Core().compile_model(Model([opset13.matmul(given, matrix, False, True)], [given]), "CPU")
+    request = product.create_infer_request()
+    return 8 * side**3 / min(seconds(lambda: request.infer(share_outputs=True)) for _ in range(10))
+
+
+def encoder_rate():
+    peak = matrix_rate()
     method = Detector(device="cpu").new_method()
     pictures = [np.zeros((*method.size_for((1, 1)), 3), np.uint8)] * IMAGES
     taken = min(seconds(lambda: list(method.runtime.map(method.encode, pictures))) for _ in range(ROUNDS))
     shape, tokens = method.backbone.shape, method.cells + 1
     per_token = 8 * shape.width**2 + 4 * shape.width * shape.hidden + 4 * tokens * shape.width
     rate = IMAGES * shape.block_at(9 / 12) * tokens * per_token / taken
-    print(f"\nEncoder {rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of a float32 matrix product's {peak / 1e9:.0f}")
+    print(f"\nEncoder {rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of one large matrix product's {peak / 1e9:.0f}")
 
 
 def accuracy(peer, dataset, most_cases):

@@ -14,7 +14,7 @@ from oddspot.model_file import fingerprint
 PAPER = {"memory_backbone": "same", "cells": 36, "int8": False}
 CASES = {
     "default": ("dinov2", "default", {"cells": 36, "int8": False}),
-    "default, two levels": ("vit", "default", {"cells": 64, "levels": 2, "int8": False}),
+    "default, two levels": ("vit", "default", {"cells": 64, "levels": 2, "views": 24, "int8": False}),
     "remp-ad": ("clip", "remp-ad", PAPER | {"painted": 8, "epochs": 4}),
     "musc": ("siglip", "musc", PAPER | {"painted": 8, "epochs": 4, "language": True, "vlpf": True}),
     "ccb-tsc": ("open_clip", "ccb-tsc", PAPER | {"steps": 20}),

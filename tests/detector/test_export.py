@@ -13,7 +13,8 @@ from oddspot.export import export_onnx
 
 @pytest.fixture(scope="module")
 def session(model_path, tmp_path_factory):
-    assert oddspot("export", model_path, "-o", path := tmp_path_factory.mktemp("onnx") / "m.onnx").status == 0
+    path = tmp_path_factory.mktemp("onnx") / "m.onnx"
+    assert oddspot("export", model_path, "-o", path).status == 0
     return onnxruntime.InferenceSession(path)
 
 

@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,3 +81,11 @@ def test_a_failed_save_leaves_the_old_file(fitted, content, tmp_path, monkeypatc
 def test_other_weights_are_refused(model_path, tiny):
     with pytest.raises(WeightsError, match="does not hold the weights"):
         Detector.load(model_path, backbone=tiny("dinov2")[0])
+
+
+def test_a_file_of_format_1_opens_whole_and_scores_as_it_did():
+    """Never make this file again: it stands for those that users have saved."""
+    detector = Detector.load(Path(__file__).with_name("format-1.oddspot"))
+    assert detector.threshold == pytest.approx(0.8849, abs=1e-4)
+    assert detector.predict(part(7, "stain")).score == pytest.approx(0.405, rel=0.03)
+    assert len(detector.add(part(2)).model.references) == 3
