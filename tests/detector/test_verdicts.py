@@ -123,3 +123,11 @@ def test_a_wrong_setting_is_named(settings, cause):
 def test_scoring_needs_references():
     with pytest.raises(UsageError, match="no references"):
         Detector().predict(part(4))
+
+
+@pytest.mark.parametrize("name", ["industrial/magnetic_tile", "medical/breast_ultrasound"])
+@pytest.mark.parametrize("shots", [1, 4])
+def test_something_else_is_not_normal_even_where_good_images_vary_much(data, name, shots):
+    detector = Detector().fit(sorted((data / name / "train/good").iterdir())[:shots])
+    others = [min(folder.iterdir()) for folder in data.glob("*/*/train/good") if not folder.is_relative_to(data / name)]
+    assert [result.verdict for result in detector.predict_many(others)] == ["anomalous"] * 10

@@ -54,5 +54,10 @@ def missing(found: Tensor, view_grids: Tensor, usable: Tensor, grid: Tensor) -> 
     return 1 - (there + 4 * (usable[:, None] - 1)).amax(dim=0)
 
 
+def strangeness(embedding: Tensor, embeddings: Tensor, allowed: Tensor) -> Tensor:
+    """How far the image as a whole is from the nearest view."""
+    return 1 - ((embeddings @ embedding[:, None])[:, 0] + 4 * (allowed - 1)).max()
+
+
 def enlarged(grid: Tensor, finer: Tensor) -> Tensor:
     return F.interpolate(grid[None, None], size=finer.shape, mode="bilinear").flatten()

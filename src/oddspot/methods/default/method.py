@@ -67,6 +67,7 @@ class DefaultMethod(Method[DefaultOptions]):
         row = {
             "views": np.array([picture, turn, *features["grid"].shape], np.int64),
             "layouts": features["layout"],
+            "embeddings": features["embedding"],
             "digests": np.frombuffer(digest, np.uint8),
         }
         for level in range(self.options.levels):

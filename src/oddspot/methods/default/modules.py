@@ -19,6 +19,9 @@ MISSING_WEIGHT = 0.7
 MAP_BLUR = 2.0
 # The score averages the worst patches: as many as this share of the grid's side, and this share of its area.
 UNFAMILIAR_SHARE, MISSING_SHARE = 0.32, 0.03
+# Where good images vary much, the worst patches of something else entirely score no higher than theirs.
+# As a whole it is far stranger: good images rarely pass 0.15.
+STRANGE_FROM, STRANGE_WEIGHT = 0.15, 4.0
 
 
 def _class_attention(block: Block, queries: Tensor, keys: Tensor) -> Tensor:
@@ -98,9 +101,10 @@ class Scorer(nn.Module):
             if level == 0:
                 # The closest view explains best: it shows the same things in the same places.
                 cell = cosines[0].argmax(dim=0)
+        strangeness = patch_memory.strangeness(inputs["embedding"], inputs["embeddings"], allowed)
         return {
             "map": torch.stack(maps).mean(dim=0),
-            "score": torch.stack(scores).mean()[None],
+            "score": (torch.stack(scores).mean() + STRANGE_WEIGHT * (strangeness - STRANGE_FROM).clamp(min=0))[None],
             "view": chosen[0] + 0 * cell,
             "cell": cell,
         }
