@@ -61,6 +61,8 @@ class VlpfOptions(PaperOptions):
 
 
 class RempOptions(VlpfOptions):
+    # The paper, too, runs its backbone at well above the size that it was trained at.
+    cells: int | None = Field(400, ge=4, le=6400)
     gpr: bool = True
     ctb: bool = True
 
