@@ -8,9 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from oddspot.calibration.threshold import Calibration
+from oddspot.calibration.threshold import TINY, Calibration
 from oddspot.calibration.tsc import self_calibrate
-from oddspot.fitting import calibrate, frames_of
 from oddspot.inspector import Inspector, Look, Study
 from oddspot.progress import Progress
 from oddspot.result import Result
@@ -28,7 +27,7 @@ class Shelf:
         # For each picture that was scored: its study, look and tile, and its score.
         self.places: list[tuple[int, int, int]] = []
         self.picture_scores: list[float] = []
-        # For each frame that takes part in TSC.
+        # For each frame that is neither empty nor badly exposed.
         self.scores: list[float] = []
         self.embeddings: list[np.ndarray] = []
         for index, study in enumerate(studies):
@@ -56,13 +55,13 @@ class Shelf:
         return (self[study].looks[look].features or [])[tile]
 
 
-def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[Iterator[Study], Calibration]:
-    """The batch against a bank that some of it has joined, and the threshold for that bank."""
+def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> Iterator[Study]:
+    """The batch against a bank that some of it has joined."""
     model, method = inspector.model, inspector.method
     scores = np.array(shelf.picture_scores) / model.calibration.typical
     state, members = method.joined(model.state, len(model.origins), scores, shelf.features)
     if not members:
-        return iter(shelf), model.calibration
+        return iter(shelf)
     owners = np.array([-1] * len(model.origins) + [shelf.places[member][0] for member in members])
 
     def again(numbered: tuple[int, Study]) -> Study:
@@ -79,47 +78,50 @@ def _rescored(inspector: Inspector, shelf: Shelf, progress: Progress) -> tuple[I
 
         return replace(numbered[1], looks=[look_again(look) for look in numbered[1].looks])
 
-    frames = frames_of(model.references, inspector.framing, model.intensity)
-    calibration, _ = calibrate(frames, inspector.framing, state, progress, joined=len(members))
-    return progress(inspector.runtime.map(again, enumerate(shelf)), "Comparing", len(shelf)), calibration
+    return progress(inspector.runtime.map(again, enumerate(shelf)), "Comparing", len(shelf))
 
 
-def _self_calibration(inspector: Inspector, shelf: Shelf, calibration: Calibration) -> Callable[[Result], Result]:
-    """Gives each frame, in order, its TSC score.
+def _adjustment(
+    alone: np.ndarray, scores: np.ndarray, calibration: Calibration, *, by_tsc: bool
+) -> Callable[[Result], Result]:
+    """Gives each frame, in order, its new score.
 
-    TSC stretches scores over their old range, so the old threshold would flag much of an all-good batch.
-    The new one flags as many frames as the old one did, and p-values go by rank in the same way.
+    The references cannot vouch for scores that a batch has moved: TSC would flag much of an all-good one.
+    So the new threshold flags as many frames as the old one did, and p-values go by rank in the same way.
     """
-    raw, threshold = np.array(shelf.scores), calibration.threshold
-    scores = self_calibrate(raw, np.array(shelf.embeddings), inspector.method.options.operator)
-    raw_ranked, ranked = np.sort(raw), np.sort(scores)
-    if 0 < (passed := int((raw <= threshold).sum())) < len(raw):
+    alone, ranked, threshold = np.sort(alone), np.sort(scores), calibration.threshold
+    passed = int((alone <= threshold).sum())
+    if 0 < passed < len(alone):
         threshold = float(ranked[passed - 1] + ranked[passed]) / 2
+    elif len(alone):
+        threshold = max(threshold, float(ranked[-1])) if passed else min(threshold, max(TINY, 0.99 * float(ranked[0])))
     turns = iter(scores)
 
     def adjust(frame: Result) -> Result:
         if frame.note:
             return frame
-        score = float(next(turns))
-        p_value = calibration.p_value(raw_ranked[np.searchsorted(ranked, score)])
-        # The map has not changed, so the level that cuts its mask must not either.
-        evidence = replace(frame.shown, map_ratio=frame.shown.map_ratio * frame.threshold / threshold)
+        score, evidence = float(next(turns)), frame.shown
+        if by_tsc:
+            # TSC does not change the map, so the level that cuts its mask must not change either.
+            evidence = replace(evidence, map_ratio=evidence.map_ratio * frame.threshold / threshold)
+        p_value = calibration.p_value(alone[np.searchsorted(ranked, score)])
         return replace(frame, score=score, threshold=threshold, p_value=p_value, evidence=evidence)
 
     return adjust
 
 
 def judge_batch(inspector: Inspector, studies: Iterable[Study], together: bool, progress: Progress) -> Iterator[Result]:
+    method = inspector.method
     with (
         tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as first,
         tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as second,
     ):
-        shelf, calibration = Shelf(first, studies), inspector.model.calibration
-        if together and inspector.method.takes_members:
-            rescored, calibration = _rescored(inspector, shelf, progress)
-            shelf = Shelf(second, rescored)
-        if inspector.method.uses_tsc(together):
-            adjust = _self_calibration(inspector, shelf, calibration)
-            yield from (inspector.judge(study, calibration, adjust) for study in shelf)
-        else:
-            yield from (inspector.judge(study, calibration) for study in shelf)
+        shelf = Shelf(first, studies)
+        alone = np.array(shelf.scores)
+        if together and method.takes_members:
+            shelf = Shelf(second, _rescored(inspector, shelf, progress))
+        scores = np.array(shelf.scores)
+        if by_tsc := method.uses_tsc(together):
+            scores = self_calibrate(scores, np.array(shelf.embeddings), method.options.operator)
+        adjust = _adjustment(alone, scores, inspector.model.calibration, by_tsc=by_tsc)
+        yield from (inspector.judge(study, adjust) for study in shelf)

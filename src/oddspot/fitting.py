@@ -54,7 +54,7 @@ def read_references(
     )
 
 
-def frames_of(references: Sequence[Reference], framing: Framing, intensity: Intensity) -> list[Frame]:
+def _frames_of(references: Sequence[Reference], framing: Framing, intensity: Intensity) -> list[Frame]:
     """Every frame worth learning: neither an empty slice nor a copy of an earlier frame."""
     frames: list[Frame] = []
     seen: set[bytes] = set()
@@ -90,10 +90,10 @@ def _nudged(picture: np.ndarray) -> np.ndarray:
     return as_rgb(moved) + np.random.default_rng(0).normal(0, 1, (height, width, 1)).astype(np.float32)
 
 
-def calibrate(
-    frames: Sequence[Frame], framing: Framing, state: Arrays, progress: Progress, joined: int = 0
+def _calibrate(
+    frames: Sequence[Frame], framing: Framing, state: Arrays, progress: Progress
 ) -> tuple[Calibration, list[int]]:
-    """The calibration, and the odd references. `joined` pictures follow the references' in the state."""
+    """The calibration, and the odd references."""
     method = framing.method
     owners, numbers = (
         np.repeat([getattr(f, name) for f in frames], [f.tiles for f in frames]) for name in ("reference", "number")
@@ -105,7 +105,7 @@ def calibrate(
         return abs(numbers - frame.number) > max(1, len(frames) // 10) if is_one_scan else owners != frame.reference
 
     def worst_tile(picture: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, float]:
-        allowed = np.concatenate([allowed, np.ones(joined)]).astype(np.float32)
+        allowed = allowed.astype(np.float32)
         findings = method.runtime.map(
             lambda tile: method.compare(method.encode(tile.of(picture)), state, allowed),
             framing.tiles(picture.shape[:2]),
@@ -114,7 +114,7 @@ def calibrate(
         return worst.grid, worst.score
 
     tried = [frames[index] for index in evenly(len(frames), MOST_LEFT_OUT)]
-    tried = [frame for frame in tried if joined or others_than(frame)[state["views"][:, 0]].any()]
+    tried = [frame for frame in tried if others_than(frame)[state["views"][:, 0]].any()]
     work = method.runtime.map(lambda frame: worst_tile(frame.picture, others_than(frame)), tried)
     left_out = list(progress(work, "Setting the threshold", len(tried)))
     everything = np.ones(len(owners))
@@ -150,14 +150,14 @@ def fit_model(
 ) -> Model:
     method = framing.method
     intensity = Intensity.fit([reference.levels for reference in references])
-    frames = frames_of(references, framing, intensity)
+    frames = _frames_of(references, framing, intensity)
     pictures = [tile.of(frame.picture) for frame in frames for tile in framing.tiles(frame.picture.shape[:2])]
     if len(pictures) * method.cells > MOST_PATCHES:
         limit = MOST_PATCHES // method.cells
         raise UsageError(f"{len(pictures):,} reference images, slices or tiles is past the limit of {limit:,}")
     origins = np.array([(frame.reference, frame.number, tile) for frame in frames for tile in range(frame.tiles)])
     state = method.learn(References(pictures, progress, previous))
-    calibration, odd = calibrate(frames, framing, state, progress)
+    calibration, odd = _calibrate(frames, framing, state, progress)
     usual = [frame.picture for frame in frames if frame.reference not in odd]
     exposure = Exposure.fit([measure(as_rgb(picture).astype(np.float32)) for picture in usual])
     return Model(

@@ -122,16 +122,11 @@ class Inspector:
         )
         return Result(look.path, score, calibration.threshold, calibration.p_value(score), note=note, evidence=evidence)
 
-    def judge(
-        self,
-        study: Study,
-        calibration: Calibration | None = None,
-        adjust: Callable[[Result], Result] = lambda frame: frame,
-    ) -> Result:
+    def judge(self, study: Study, adjust: Callable[[Result], Result] = lambda frame: frame) -> Result:
         """`adjust` may change each frame's result before a volume's is drawn from them."""
         if study.error is not None:
             return Result(study.path, error=study.error)
-        calibration = calibration or self.model.calibration
+        calibration = self.model.calibration
         frames = [adjust(self._frame_result(look, calibration)) for look in study.looks]
         if len(frames) == 1:
             return replace(frames[0], geometry=study.geometry)

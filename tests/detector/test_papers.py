@@ -16,7 +16,8 @@ BRIEF = {"remp-ad": {"painted": 4, "epochs": 2}, "musc": {"painted": 4, "epochs"
 
 
 @pytest.mark.parametrize(
-    ("method", "options"), [("remp-ad", {"painted": 16, "epochs": 6, "cells": 196}), ("ccb-tsc", {"prompt_interval": 50})]
+    ("method", "options"),
+    [("remp-ad", {"painted": 16, "epochs": 6, "cells": 196}), ("ccb-tsc", {"prompt_interval": 50})],
 )
 def test_with_real_weights_defects_stand_out_after_training_and_a_good_batch_stays_good(method, options):
     detector = Detector(method=method, object="metal flange", options=options).fit(good_parts())
