@@ -1,4 +1,4 @@
-"""The default model under ONNX Runtime, against `predict` on this machine's tuned path."""
+"""The default model under ONNX Runtime, against `predict`."""
 
 import numpy as np
 import onnxruntime
@@ -36,20 +36,22 @@ IMAGES = {
 
 
 @pytest.mark.parametrize("name", IMAGES)
-def test_it_agrees_with_predict_within_one_percent(session, fitted, name):
+def test_it_agrees_with_predict_within_one_percent(session, fitted, model_path, name):
     pixels = IMAGES[name]()
-    (score, is_anomalous, values), result = session.run(None, {"image": pixels}), fitted.predict(pixels)
+    score, is_anomalous, values = session.run(None, {"image": pixels})
+    # In float32, as the tuned path's own rounding differs from one CPU to the next.
+    result = Detector.load(model_path, device="torch-cpu").predict(pixels)
     assert score.item() == pytest.approx(result.score, rel=0.01)
-    assert is_anomalous.item() == result.is_anomalous
+    assert is_anomalous.item() == result.is_anomalous == fitted.predict(pixels).is_anomalous
     assert np.abs(values - result.map).mean() < 0.01 * result.map.max()
 
 
 def test_the_ignore_mask_is_inside(tmp_path):
     mask, stamped = np.zeros((560, 560), bool), part(6, "crack")
     mask[:70, :200], stamped[:70, :200] = True, 255
-    export_onnx(detector := Detector(ignore=mask).fit(good_parts(2)), tmp_path / "m.onnx")
+    export_onnx(detector := Detector(ignore=mask, device="torch-cpu").fit(good_parts(2)), tmp_path / "m.onnx")
     score, _, values = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"image": stamped})
-    assert score.item() == pytest.approx(detector.predict(part(6, "crack")).score, rel=0.02)
+    assert score.item() == pytest.approx(detector.predict(part(6, "crack")).score, rel=0.01)
     assert not values[mask].any()
 
 

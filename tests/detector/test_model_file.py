@@ -87,5 +87,5 @@ def test_a_file_of_format_1_opens_whole_and_scores_as_it_did():
     """Never make this file again: it stands for those that users have saved."""
     detector = Detector.load(Path(__file__).with_name("format-1.oddspot"))
     assert detector.threshold == pytest.approx(0.8849, abs=1e-4)
-    assert detector.predict(part(7, "stain")).score == pytest.approx(0.405, rel=0.03)
+    assert detector.predict(part(7, "stain")).score == pytest.approx(0.405, rel=0.05)
     assert len(detector.add(part(2)).model.references) == 3

@@ -23,6 +23,7 @@ def test_image_metrics_match_scikit_learn_with_and_without_ties(decimals):
     assert ours["false_alarms"] == pytest.approx(1 - metrics.recall_score(~is_bad, scores <= 1))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:adeval")
 def test_pixel_metrics_match_scikit_learn_and_adeval(monkeypatch):
     monkeypatch.setattr(np, "trapz", np.trapezoid, raising=False)  # adeval uses NumPy 1's name.
     masks = np.zeros((4, 64, 64), bool)

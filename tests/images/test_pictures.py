@@ -24,6 +24,8 @@ def grey(pixels):
 SCENE = grey(part(6, "crack"))[:, 20:-20]
 RGB = np.dstack([SCENE] * 3)
 DEEP = SCENE.astype(np.uint16) * 257
+# The rounding of int8 alone can move a score by 2%, and would hide a misread of that size.
+WITHOUT_INT8 = {"int8": False}
 
 
 def on_its_side(path):
@@ -65,7 +67,7 @@ WRITERS = {
 
 @pytest.fixture(scope="module")
 def detector():
-    return Detector(preset="fast").fit([grey(pixels)[:, 20:-20] for pixels in good_parts(2)])
+    return Detector(options=WITHOUT_INT8).fit([grey(pixels)[:, 20:-20] for pixels in good_parts(2)])
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -94,7 +96,7 @@ def test_twelve_bits_in_sixteen_score_as_eight_do(detector):
     def twelve(pixels):
         return (pixels * (4095 / 255)).round().astype(np.uint16)
 
-    deep = Detector(preset="fast").fit([twelve(grey(pixels)[:, 20:-20]) for pixels in good_parts(2)])
+    deep = Detector(options=WITHOUT_INT8).fit([twelve(grey(pixels)[:, 20:-20]) for pixels in good_parts(2)])
     assert deep.predict(twelve(SCENE)).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
 
     spotted = twelve(SCENE)
