@@ -1,6 +1,7 @@
 """One scene, saved in the many ways that people save it."""
 
 import struct
+import tracemalloc
 import zlib
 
 import cv2
@@ -156,3 +157,15 @@ def test_a_cut_off_file_is_an_error(ending, tmp_path):
 def test_what_is_no_image_is_named(item, cause):
     with pytest.raises(ImageError, match=cause):
         read(item)
+
+
+def test_a_damaged_png_leaves_no_memory_behind(tmp_path):
+    path = saved(RGB, tmp_path / "a.png")
+    path.write_bytes(path.read_bytes()[:3000])
+    tracemalloc.start()
+    for _ in range(10):
+        with pytest.raises(ImageError):
+            read(path)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 2 * RGB.nbytes

@@ -1,5 +1,6 @@
 """Camera files, PIL images and arrays to upright pixels, with nothing clipped."""
 
+import io
 import logging
 import warnings
 from pathlib import Path
@@ -102,6 +103,8 @@ def _read_png(image: ImageFile.ImageFile, content: bytes) -> Scan:
     # Pillow drops the low byte of 16-bit colour, and takes 40% longer over a camera's frame than libpng.
     if image.tile[0].args not in PNG_FOR_LIBPNG:
         return from_pil(image)
+    # imagecodecs never frees its output when libpng fails, so a damaged file must not reach it.
+    Image.open(io.BytesIO(content)).verify()
     # Pillow decodes the whole picture to look for an orientation.
     orientation = _orientation(image) if any(mark in content for mark in MAY_HOLD_ORIENTATION) else 1
     return from_arrays([upright(png_decode(content), orientation)])
