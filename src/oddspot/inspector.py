@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oddspot.calibration.threshold import Calibration
 from oddspot.errors import ImageError
 from oddspot.framing import Framing, is_empty
 from oddspot.images.resize import Size, as_bytes, as_rgb
@@ -104,7 +103,8 @@ class Inspector:
         mapping = self.model.intensity.for_scan(scan)
         return lambda index: as_bytes(mapping(scan.frame(index)))
 
-    def _frame_result(self, look: Look, calibration: Calibration) -> Result:
+    def _frame_result(self, look: Look) -> Result:
+        calibration = self.model.calibration
         size, patch = look.picture.shape[:2], self.method.patch
         tiles = self.framing.tiles(size) if look.findings else []
         score, note = max((finding.score for finding in look.findings), default=0.0), look.fault
@@ -126,12 +126,11 @@ class Inspector:
         """`adjust` may change each frame's result before a volume's is drawn from them."""
         if study.error is not None:
             return Result(study.path, error=study.error)
-        calibration = self.model.calibration
-        frames = [adjust(self._frame_result(look, calibration)) for look in study.looks]
+        frames = [adjust(self._frame_result(look)) for look in study.looks]
         if len(frames) == 1:
             return replace(frames[0], geometry=study.geometry)
         count = sum(bool(look.findings) for look in study.looks)
-        worst, allowance = max(frames, key=lambda frame: frame.score), calibration.allowance(count)
+        worst, allowance = max(frames, key=lambda frame: frame.score), self.model.calibration.allowance(count)
         threshold = worst.threshold * allowance
         slices = tuple(
             replace(frame, slice_index=index, threshold=threshold, allowance=allowance)

@@ -73,7 +73,7 @@ def _converted(key: str, make: Callable[[], ov.Model]) -> ov.Model:
 
 
 class OpenVinoGraph:
-    """With a `key`, what OpenVINO compiles is cached too, which halves the start of a new process."""
+    """With a `key`, what OpenVINO compiles is cached too, which shortens the start of a new process."""
 
     def __init__(self, model: ov.Model, precision: str, key: str | None = None) -> None:
         self._model, self._precision, self._key = model, precision, key
