@@ -12,7 +12,7 @@ from PIL import Image
 from oddspot import Detector
 from oddspot.evaluation.layouts import find_sets
 from oddspot.evaluation.protocol import draw
-from oddspot.export import export_onnx
+from oddspot.export.onnx import export_onnx
 
 IMAGES_OF_A_SET = 8
 

@@ -14,7 +14,7 @@ import pydicom
 from common import ODDSPOT, files_in, machine, process
 from PIL import Image
 
-from oddspot.demo_parts import draw_part
+from oddspot.demo.parts import draw_part
 
 
 def run(label, *words, count=None):

@@ -8,24 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddspot import model_file
 from oddspot.backbones.weights import resolve
-from oddspot.batch import judge_batch
+from oddspot.config.settings import Settings, plain_errors
 from oddspot.errors import ImageError, UsageError, WeightsError
-from oddspot.explain import closest_crop
-from oddspot.fitting import fit_model, read_references
-from oddspot.framing import Framing
-from oddspot.images.discovery import expand
-from oddspot.images.ignore import IgnoreMask
-from oddspot.images.sources import Input
-from oddspot.inspector import Inspector, Study
+from oddspot.images.inputs import Input
+from oddspot.images.transforms.ignore import IgnoreMask
 from oddspot.methods import method_for
 from oddspot.methods.base import Method
-from oddspot.model import Model, Reference
-from oddspot.progress import Progress, silent
+from oddspot.model import file as model_file
+from oddspot.model.model import Model, Reference
+from oddspot.pipeline.batch import judge_batch
+from oddspot.pipeline.explain import closest_crop
+from oddspot.pipeline.fitting import fit_model, read_references
+from oddspot.pipeline.predictor import Predictor, ScoredInput
+from oddspot.pipeline.preprocessor import Preprocessor
 from oddspot.result import Region, Result
 from oddspot.runtime import Runtime
-from oddspot.settings import Settings, plain_errors
+from oddspot.sources.discovery import expand
+from oddspot.support.progress import Progress, silent
 
 Inputs = Input | Iterable[Input]
 PathLike = str | os.PathLike[str]
@@ -69,21 +69,21 @@ class Detector:
             })  # fmt: skip
         self.runtime = device if isinstance(device, Runtime) else Runtime(device)
         self.progress, self._ignore = progress, ignore
-        self._inspector: Inspector | None = None
+        self._predictor: Predictor | None = None
 
     @property
     def is_fitted(self) -> bool:
-        return self._inspector is not None
+        return self._predictor is not None
 
     @property
-    def inspector(self) -> Inspector:
-        if self._inspector is None:
+    def predictor(self) -> Predictor:
+        if self._predictor is None:
             raise UsageError("this detector has no references yet: call fit, or use Detector.load")
-        return self._inspector
+        return self._predictor
 
     @property
     def model(self) -> Model:
-        return self.inspector.model
+        return self.predictor.model
 
     @property
     def threshold(self) -> float:
@@ -98,7 +98,7 @@ class Detector:
     @property
     def smallest_visible_defect(self) -> float:
         """In the references' own pixels."""
-        return float(np.median([self.inspector.framing.visible_defect(one.size) for one in self.model.references]))
+        return float(np.median([self.predictor.preprocessor.visible_defect(one.size) for one in self.model.references]))
 
     @property
     def promise(self) -> str:
@@ -110,42 +110,42 @@ class Detector:
         backbones = {role: resolve(name) for role, name in self.settings.backbone_names().items()}
         return method_for(self.settings.pinned(), backbones, self.runtime)
 
-    def _fit(self, references: list[Reference], framing: Framing, previous: Mapping[str, np.ndarray]) -> Self:
-        self._inspector = Inspector(fit_model(references, framing, self.progress, previous), self.runtime)
+    def _fit(self, references: list[Reference], preprocessor: Preprocessor, previous: Mapping[str, np.ndarray]) -> Self:
+        self._predictor = Predictor(fit_model(references, preprocessor, self.progress, previous), self.runtime)
         return self
 
     def fit(self, good: Inputs) -> Self:
         """Learn from these images, in place of any earlier ones. An unreadable one raises `ImageError`."""
         good = list(expand(good))
         ignore = None if self._ignore is None else IgnoreMask.read(self._ignore)
-        framing = Framing(self.new_method(), ignore)
-        return self._fit(read_references(good, framing, self.progress), framing, {})
+        preprocessor = Preprocessor(self.new_method(), ignore)
+        return self._fit(read_references(good, preprocessor, self.progress), preprocessor, {})
 
     def add(self, good: Inputs) -> Self:
         """The same as fitting on the earlier images and these at once. After a failure nothing has changed."""
-        model, framing = self.model, self.inspector.framing
-        more = read_references(good, framing, self.progress, first=len(model.references))
-        return self._fit(model.references + more, framing, model.state)
+        model, preprocessor = self.model, self.predictor.preprocessor
+        more = read_references(good, preprocessor, self.progress, first=len(model.references))
+        return self._fit(model.references + more, preprocessor, model.state)
 
     def set_ignore(self, mask: Input | None) -> Self:
         """Fit again on the same references, with another ignore mask or with none."""
-        framing = Framing(self.inspector.method, None if mask is None else IgnoreMask.read(mask))
-        self._fit(self.model.references, framing, self.model.state)._ignore = mask
+        preprocessor = Preprocessor(self.predictor.method, None if mask is None else IgnoreMask.read(mask))
+        self._fit(self.model.references, preprocessor, self.model.state)._ignore = mask
         return self
 
     def set_threshold(self, threshold: float | None) -> Self:
         """Keep this threshold in the model until the next fit. None brings back the fitted one."""
         chosen = None if threshold is None else checked_threshold(threshold)
         model = replace(self.model, calibration=self.model.calibration.model_copy(update={"chosen": chosen}))
-        self._inspector = Inspector(model, self.runtime)
+        self._predictor = Predictor(model, self.runtime)
         return self
 
     def predict(self, image: Input, *, threshold: float | None = None) -> Result:
         """Score one image or volume. A folder that holds one DICOM series counts as a volume."""
-        inspector, items = self.inspector, list(expand([image]))
+        predictor, items = self.predictor, list(expand([image]))
         if len(items) != 1:
             raise UsageError(f"{image} holds {len(items)} images; use predict_many")
-        result = inspector.judge(inspector.study(items[0]))
+        result = predictor.judge(predictor.study(items[0]))
         if result.error is not None:
             raise ImageError(f"{result.path}: {result.error}" if result.path else result.error)
         return result if threshold is None else result.at_threshold(checked_threshold(threshold))
@@ -157,18 +157,23 @@ class Detector:
 
         Results stream, unless the batch's images inform each other: with `together`, or under TSC.
         """
-        inspector = self.inspector
-        studies = inspector.studies(expand(images), keep_features=together and inspector.method.takes_members)
-        return self.conclude(studies, together=together, threshold=threshold, inspector=inspector)
+        predictor = self.predictor
+        studies = predictor.studies(expand(images), keep_features=together and predictor.method.takes_members)
+        return self.conclude(studies, together=together, threshold=threshold, predictor=predictor)
 
     def conclude(
-        self, studies: Iterable[Study], *, together: bool, threshold: float | None, inspector: Inspector | None = None
+        self,
+        studies: Iterable[ScoredInput],
+        *,
+        together: bool,
+        threshold: float | None,
+        predictor: Predictor | None = None,
     ) -> Iterator[Result]:
         """The second half of `predict_many`, for studies that were made elsewhere."""
-        inspector = inspector or self.inspector
-        whole_batch = together or inspector.method.uses_tsc(together)
+        predictor = predictor or self.predictor
+        whole_batch = together or predictor.method.uses_tsc(together)
         results = (
-            judge_batch(inspector, studies, together, self.progress) if whole_batch else map(inspector.judge, studies)
+            judge_batch(predictor, studies, together, self.progress) if whole_batch else map(predictor.judge, studies)
         )
         if threshold is None:
             return results
@@ -177,7 +182,7 @@ class Detector:
 
     def explain(self, result: Result, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """Two 8-bit crops: around a region of an image or slice, and the reference's closest match to it."""
-        return closest_crop(self.inspector, result, region)
+        return closest_crop(self.predictor, result, region)
 
     def save(self, path: PathLike) -> None:
         """Write one file, whole or not at all. It contains the reference pictures."""
@@ -200,7 +205,7 @@ class Detector:
                 raise WeightsError(f"{backbone} does not hold the weights that this model was fitted with")
         ignore = model.ignore.mask if model.ignore else None
         detector = cls(**model.settings.model_dump(), ignore=ignore, device=device, progress=progress)
-        detector._inspector = Inspector(model, detector.runtime)
+        detector._predictor = Predictor(model, detector.runtime)
         return detector
 
 

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from oddspot.errors import ImageError
-from oddspot.images.resize import Size, enlarge
+from oddspot.images.transforms.resize import Size, enlarge
 
 if TYPE_CHECKING:
     from oddspot.images.geometry import Geometry
-    from oddspot.images.tiles import Tile
-    from oddspot.methods.base import Finding
+    from oddspot.images.transforms.tiles import Tile
+    from oddspot.methods.base import TileScores
 
 Verdict = Literal["normal", "anomalous", "error"]
 # The mask starts where a map is this far from a good image's floor to the peak that the threshold stands for.
@@ -37,7 +37,7 @@ class Evidence:
     grid: np.ndarray
     # The frame as the method saw it, in 8 bits.
     picture: np.ndarray
-    findings: "list[tuple[Tile, Finding]]"
+    findings: "list[tuple[Tile, TileScores]]"
     map_floor: float
     map_ratio: float
     ignored: np.ndarray | None = None

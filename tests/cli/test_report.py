@@ -5,8 +5,8 @@ from helpers.parts import part
 from playwright.sync_api import expect
 
 from oddspot import Result
-from oddspot.report.pictures import HOTTEST, heat_levels
-from oddspot.report.report import MOST_PICTURED, Report
+from oddspot.sinks.report.pictures import HOTTEST, heat_levels
+from oddspot.sinks.report.report import MOST_PICTURED, Report
 
 HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=alert(1)>.png"
 

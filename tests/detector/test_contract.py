@@ -8,8 +8,8 @@ import pytest
 from helpers.parts import good_parts, part, saved, small
 
 from oddspot import Detector, ImageError
-from oddspot.export import export_onnx
-from oddspot.model_file import fingerprint
+from oddspot.export.onnx import export_onnx
+from oddspot.model.file import fingerprint
 
 PAPER = {"memory_backbone": "same", "cells": 36, "int8": False}
 CASES = {

@@ -8,7 +8,7 @@ from helpers.parts import good_parts, part, small
 from PIL import Image
 
 from oddspot import Detector
-from oddspot.export import export_onnx
+from oddspot.export.onnx import export_onnx
 
 
 @pytest.fixture(scope="module")

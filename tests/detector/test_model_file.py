@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from oddspot import Detector, ModelFileError, WeightsError, model_file
+from oddspot import Detector, ModelFileError, WeightsError
+from oddspot.model import file as model_file
 
 
 @pytest.fixture(scope="module")

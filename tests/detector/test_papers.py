@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from helpers.parts import good_parts, part, small
 
-from oddspot import Detector, recipes
+from oddspot import Detector
+from oddspot.config import recipes
+from oddspot.config.settings import CcbOptions
 from oddspot.methods.papers.prompts import GENERAL, phrases_for
-from oddspot.settings import CcbOptions
 
 FAMILIES = {"openai/": "clip", "timm/vit": "open_clip", "google/vit": "vit", "google/siglip": "siglip"}
 VARIANTS = {

@@ -7,7 +7,7 @@ import pytest
 from helpers.parts import good_parts, part
 
 from oddspot import Detector, ImageError, UsageError
-from oddspot.demo_parts import DEFECTS
+from oddspot.demo.parts import DEFECTS
 
 
 @pytest.mark.parametrize("defect", DEFECTS)
@@ -91,9 +91,9 @@ def test_tiles_find_a_small_mark_on_a_tiles_edge():
 
     detector = Detector(preset="fast", smallest_defect=12).fit([sheet(0), sheet(1)])
     assert detector.smallest_visible_defect == pytest.approx(12, abs=0.5)
-    framing = detector.inspector.framing
-    working = framing.working_size((256, 1100))
-    edge = round(framing.tiles(working)[2].left * 1100 / working[1])
+    preprocessor = detector.predictor.preprocessor
+    working = preprocessor.working_size((256, 1100))
+    edge = round(preprocessor.tiles(working)[2].left * 1100 / working[1])
     marked = sheet(2)
     marked[100:112, edge - 6 : edge + 6] = 90
     assert not detector.predict(sheet(2)).is_anomalous

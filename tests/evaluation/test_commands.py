@@ -6,9 +6,9 @@ from helpers.command import oddspot
 from helpers.sets import write_set
 
 from oddspot import Detector
-from oddspot.adapter_file import read_adapter
 from oddspot.evaluation.adapter_training import train_adapter
 from oddspot.evaluation.layouts import find_sets
+from oddspot.model.adapter_file import read_adapter
 
 
 def record_in(folder):

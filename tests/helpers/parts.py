@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from oddspot.demo_parts import draw_part
+from oddspot.demo.parts import draw_part
 
 
 @cache

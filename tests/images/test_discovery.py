@@ -5,7 +5,7 @@ from helpers.scans import dataset, phantom, write, write_series
 from pydicom import uid
 
 from oddspot import UsageError
-from oddspot.images.discovery import discover
+from oddspot.sources.discovery import discover
 
 PIXELS = np.zeros((8, 8), np.uint8)
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddspot.images.geometry import Geometry
-from oddspot.images.resize import enlarge, grid_for, resize
-from oddspot.images.tiles import cut, stitch
+from oddspot.images.transforms.resize import enlarge, grid_for, resize
+from oddspot.images.transforms.tiles import cut, stitch
 
 sides = st.integers(60, 900)
 ORIENTATIONS = [

@@ -8,9 +8,9 @@ from helpers.scans import dataset, nifti_of, phantom, write, write_series
 from pydicom import Dataset, uid
 
 from oddspot import ImageError, UsageError
-from oddspot.images.discovery import discover
-from oddspot.images.sources import read
-from oddspot.images.windows import parse_window
+from oddspot.images.readers.dispatch import read
+from oddspot.images.transforms.windows import parse_window
+from oddspot.sources.discovery import discover
 
 SHIPPED = Path(pydicom.__file__).parent / "data/test_files"
 RAMP = np.arange(64 * 64, dtype=np.uint16).reshape(64, 64)

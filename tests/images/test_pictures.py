@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from oddspot import Detector, ImageError
-from oddspot.images.raster import upright
-from oddspot.images.sources import read
+from oddspot.images.readers.dispatch import read
+from oddspot.images.readers.raster import upright
 
 
 def grey(pixels):

@@ -22,11 +22,11 @@ def demo(
     """Try it on synthetic parts. Needs no data."""
     from PIL import Image
 
-    from oddspot.demo_parts import DEFECTS, draw_part
+    from oddspot.demo.parts import DEFECTS, draw_part
     from oddspot.detector import Detector
-    from oddspot.outputs.run import REPORT, TABLE
-    from oddspot.outputs.table import as_csv, rows_of
-    from oddspot.report.report import Report
+    from oddspot.sinks.report.report import Report
+    from oddspot.sinks.run_folder import REPORT, TABLE
+    from oddspot.sinks.table import as_csv, rows_of
 
     detector = Detector(backbone=backbone, device=device, progress=progress)
     options.check_folder(out)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from oddspot import recipes
 from oddspot.cli import options
 from oddspot.cli.terminal import printable, progress, say
+from oddspot.config import recipes
 from oddspot.errors import UsageError
 
 Dataset = Annotated[Path, Argument(metavar="DATASET", help="A labelled set, or a folder of them.")]
@@ -63,7 +63,7 @@ def evaluate(
     from oddspot.detector import Detector
     from oddspot.evaluation import protocol
     from oddspot.evaluation.layouts import find_sets
-    from oddspot.files import replacing
+    from oddspot.support.files import replacing
 
     counts = list(dict.fromkeys(count.strip() for count in shots.split(",")))
     if not all(re.fullmatch(r"all|[1-9][0-9]*", count) for count in counts):
@@ -97,10 +97,10 @@ def train_adapter(
     device: options.Device = "auto",
 ) -> None:
     """Train ReMP-AD's projection on other, labelled data."""
-    from oddspot.adapter_file import read_adapter
     from oddspot.detector import Detector
     from oddspot.evaluation import adapter_training
     from oddspot.evaluation.layouts import find_sets
+    from oddspot.model.adapter_file import read_adapter
 
     detector = Detector(
         **recipes.merged({"method": "remp-ad"}, options.settings_from(context)), device=device, progress=progress

@@ -14,11 +14,11 @@ def export(
 ) -> None:
     """Write a model as one ONNX file for a line application."""
     from oddspot.detector import Detector
-    from oddspot.export import export_onnx
+    from oddspot.export.onnx import export_onnx
 
     detector = Detector.load(model, backbone=backbone, device="cpu")
     options.check_output(output, ".onnx")
     export_onnx(detector, output)
     say(f"Saved {output}. In: image, uint8 (height, width, 3 or 1). Out: score, is_anomalous, map.")
-    if detector.inspector.method.options.tsc:
+    if detector.predictor.method.options.tsc:
         say("TSC needs a batch, so it is not in the file: each image is scored alone, as `predict` does.")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from oddspot import recipes
 from oddspot.cli.terminal import complain, counted
+from oddspot.config import recipes
 from oddspot.errors import UsageError
 
 if TYPE_CHECKING:
-    from oddspot.images.sources import Source
+    from oddspot.images.inputs import Source
 
 Method = Annotated[str | None, Option(metavar="NAME", help="default, remp-ad, ccb-tsc or musc.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="fast, balanced (the default) or accurate.")]
@@ -63,7 +63,7 @@ def settings_from(context: typer.Context) -> recipes.Recipe:
 
 
 def sources_in(paths: list[Path]) -> "list[Source]":
-    from oddspot.images.discovery import discover
+    from oddspot.sources.discovery import discover
 
     found = discover(paths)
     if found.dicom_without_picture:

@@ -10,15 +10,15 @@ from oddspot.errors import UsageError
 
 if TYPE_CHECKING:
     from oddspot.detector import Detector
-    from oddspot.images.sources import Source
-    from oddspot.outputs.table import Row
-    from oddspot.report.report import Report
+    from oddspot.images.inputs import Source
+    from oddspot.sinks.report.report import Report
+    from oddspot.sinks.table import Row
 
 MOST_ERRORS_SHOWN, MOST_REDRAWN = 20, 100
 
 
 def _not_yet_done(sources: "list[Source]", finished: "list[Row]") -> list[bool]:
-    from oddspot.outputs.table import path_cell
+    from oddspot.sinks.table import path_cell
 
     done, wanted = Counter(row["path"] for row in finished), []
     for source in sources:
@@ -31,7 +31,7 @@ def _report_earlier(
     report: "Report", detector: "Detector", rows: "list[Row]", sources: "list[Source]", threshold: float | None
 ) -> None:
     """The table holds no maps, so the worst of a resumed run's earlier inputs are scored again for their pictures."""
-    from oddspot.outputs.table import as_result, path_cell
+    from oddspot.sinks.table import as_result, path_cell
 
     by_path: dict[str | None, Source] = {path_cell(source.name): source for source in sources}
     results = list(map(as_result, rows))
@@ -62,22 +62,22 @@ def score(
 ) -> None:
     """Check images against a model."""
     from oddspot.detector import Detector, checked_threshold
-    from oddspot.model_file import fingerprint
-    from oddspot.outputs.pictures import PictureFiles
-    from oddspot.outputs.run import LINES, REPORT, TABLE, RunFolder
-    from oddspot.report.report import Report
+    from oddspot.model.file import fingerprint
+    from oddspot.sinks.picture_files import PictureFiles
+    from oddspot.sinks.report.report import Report
+    from oddspot.sinks.run_folder import LINES, REPORT, TABLE, RunFolder
 
     threshold = None if threshold is None else checked_threshold(threshold)
     detector = Detector.load(model, backbone=backbone, device=device, progress=progress)
-    inspector, sources = detector.inspector, options.sources_in(images)
+    predictor, sources = detector.predictor, options.sources_in(images)
     kinds = {"heatmaps": heatmaps, "masks": masks, "maps": maps}
     targets = {(out / name).resolve() for name in (TABLE, LINES, REPORT, *(kind for kind in kinds if kinds[kind]))}
     if clash := next((path for path in (model, *images) if targets & {path.resolve(), *path.resolve().parents}), None):
         raise UsageError(f"{clash} is an input, and this run would write over it; choose another --out")
     options.check_folder(out)
     if not ray:
-        inspector.method.load()  # Missing weights must not cost an earlier run's results.
-    pictures = PictureFiles(out, [kind for kind in kinds if kinds[kind]], inspector)
+        predictor.method.load()  # Missing weights must not cost an earlier run's results.
+    pictures = PictureFiles(out, [kind for kind in kinds if kinds[kind]], predictor)
     record = {
         "model": fingerprint(detector.model),
         "threshold": threshold,
@@ -89,17 +89,17 @@ def score(
 
     wanted = _not_yet_done(sources, folder.finished)
     # A batch whose images inform each other is scored whole again, and only its missing rows are written.
-    whole_batch = together or inspector.method.uses_tsc(together)
+    whole_batch = together or predictor.method.uses_tsc(together)
     work = [(source, is_new) for source, is_new in zip(sources, wanted, strict=True) if is_new or whole_batch]
     if not no_report and not whole_batch:
         _report_earlier(report, detector, folder.finished, sources, threshold)
-    inputs, keep = [source for source, _ in work], together and inspector.method.takes_members
+    inputs, keep = [source for source, _ in work], together and predictor.method.takes_members
     if ray and inputs:
-        from oddspot.cluster import studies_on_ray
+        from oddspot.pipeline.cluster import studies_on_ray
 
         studies = studies_on_ray(ray, model, inputs, backbone, device, keep_features=keep)
     else:
-        studies = inspector.studies(inputs, keep_features=keep)
+        studies = predictor.studies(inputs, keep_features=keep)
 
     status = 0
     try:

@@ -41,7 +41,7 @@ def serve(
     else:
         detector = Detector(preset=preset or "balanced", window=window, backbone=backbone, device=device)
     # Any download and conversion happen now, not during the first request.
-    (detector.inspector.method if model else detector.new_method()).load()
+    (detector.predictor.method if model else detector.new_method()).load()
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
-from oddspot.progress import Step
+from oddspot.support.progress import Step
 
 SECONDS_BEFORE_SHOWING, SECONDS_BETWEEN_LOG_LINES = 1, 10
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from oddspot.adapter_file import Adapter, AdapterHeader, read_adapter
 from oddspot.detector import Detector
 from oddspot.errors import ImageError, UsageError
 from oddspot.evaluation.layouts import Case, LabelledSet
 from oddspot.evaluation.protocol import for_set
-from oddspot.files import replacing
-from oddspot.images.intensity import Intensity, Levels
-from oddspot.images.resize import resize
-from oddspot.images.sources import read
+from oddspot.images.readers.dispatch import read
+from oddspot.images.transforms.intensity import Intensity, Levels
+from oddspot.images.transforms.resize import resize
 from oddspot.methods.papers.adapter import AdapterTraining, example_of
 from oddspot.methods.papers.remp_ad import LanguageGuided
+from oddspot.model.adapter_file import Adapter, AdapterHeader, read_adapter
 from oddspot.runtime import Arrays
+from oddspot.support.files import replacing
 
 
 def _example(method: LanguageGuided[Any], case: Case, text: np.ndarray) -> Arrays:

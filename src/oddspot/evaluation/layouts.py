@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from oddspot.errors import ImageError, UsageError
-from oddspot.images.discovery import discover
-from oddspot.images.resize import Size
-from oddspot.images.sources import read
+from oddspot.images.readers.dispatch import read
+from oddspot.images.transforms.resize import Size
+from oddspot.sources.discovery import discover
 
 DEEPEST = 4
 VISA_SPLIT = "split_csv/1cls.csv"

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from oddspot.adapter_file import read_adapter
 from oddspot.detector import Detector
 from oddspot.errors import ImageError, UsageError
 from oddspot.evaluation.layouts import LabelledSet
 from oddspot.evaluation.metrics import PixelMetrics, image_metrics
-from oddspot.progress import Progress, silent
+from oddspot.model.adapter_file import read_adapter
 from oddspot.runtime import Runtime
 from oddspot.runtime.memo import Memo
+from oddspot.support.progress import Progress, silent
 
 # Draws and variants meet the same test images, and share their features up to this size.
 MEMO_BYTES = 2**30

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from oddspot.backbones.catalog import Backbone
+from oddspot.config.settings import Settings
 from oddspot.methods.base import Method
 from oddspot.runtime import Runtime
-from oddspot.settings import Settings
 
 METHODS = {
     "default": ("default.method", "DefaultMethod"),

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 
 from oddspot.backbones.catalog import Backbone
-from oddspot.images.resize import Size, as_rgb, grid_for
-from oddspot.progress import Progress
+from oddspot.config.settings import Options, Settings
+from oddspot.images.transforms.resize import Size, as_rgb, grid_for
 from oddspot.runtime import Arrays, Blueprint, Graph, Runtime
-from oddspot.settings import Options, Settings
+from oddspot.support.progress import Progress
 
 if TYPE_CHECKING:
     from torch import nn
@@ -20,7 +20,7 @@ OptionsType = TypeVar("OptionsType", bound=Options)
 
 
 @dataclass(frozen=True)
-class Finding:
+class TileScores:
     """A method's answer for one picture. `grid`, `view` and `cell` are (rows, columns)."""
 
     grid: np.ndarray
@@ -42,7 +42,7 @@ class References:
 
 
 @dataclass(frozen=True)
-class Part:
+class ModuleSpec:
     """A module not yet built. Parts with equal keys are equal."""
 
     key: str
@@ -67,10 +67,10 @@ class Method(ABC, Generic[OptionsType]):
         self.cells = self.options.cells or (self.backbone.shape.size // self.patch) ** 2
 
     @abstractmethod
-    def encoders(self) -> list[Part]: ...
+    def encoders(self) -> list[ModuleSpec]: ...
 
     @abstractmethod
-    def scorer(self) -> Part: ...
+    def scorer(self) -> ModuleSpec: ...
 
     @abstractmethod
     def learn(self, references: References) -> Arrays: ...
@@ -118,11 +118,11 @@ class Method(ABC, Generic[OptionsType]):
         part = self.scorer()
         return self.runtime.scorer(f"{part.key} {sorted(inputs)}", lambda: Blueprint(part.build(), inputs))(inputs)
 
-    def compare(self, features: Arrays, state: Arrays, allowed: np.ndarray) -> Finding:
+    def compare(self, features: Arrays, state: Arrays, allowed: np.ndarray) -> TileScores:
         """`allowed` holds 1 for each reference picture that may be matched, and 0 for those left out."""
         outputs = self.run_scorer({**features, **state, "allowed": allowed})
         grid, view, cell = (outputs[name].reshape(features["grid"].shape) for name in ("map", "view", "cell"))
-        return Finding(grid, float(outputs["score"][0]), features["embedding"], view, cell)
+        return TileScores(grid, float(outputs["score"][0]), features["embedding"], view, cell)
 
 
 def evenly(count: int, most: int) -> list[int]:

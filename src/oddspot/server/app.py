@@ -9,7 +9,6 @@ from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse, Response
 from starlette.requests import ClientDisconnect
 
-from oddspot import report
 from oddspot.detector import Detector
 from oddspot.errors import ImageError, OddspotError, WeightsError
 from oddspot.server.guard import Guard, Limits
@@ -17,7 +16,8 @@ from oddspot.server.line_api import line_api
 from oddspot.server.model_api import model_api
 from oddspot.server.review import Review
 from oddspot.server.review_api import review_api
-from oddspot.server.workbench import Workbench
+from oddspot.server.workbench import ModelSession
+from oddspot.sinks import report
 
 PAGE = Path(__file__).with_name("page")
 ASSETS = {file.name: file for file in (*PAGE.iterdir(), *Path(report.__file__).parent.glob("common.*"))}
@@ -42,7 +42,7 @@ def create_app(
     detector: Detector, path: Path | None = None, token: str | None = None, limits: Limits | None = None
 ) -> FastAPI:
     """`detector` need not be fitted. `path` is where Save writes."""
-    limits, bench = limits or Limits(), Workbench(detector, path)
+    limits, bench = limits or Limits(), ModelSession(detector, path)
     review = Review(bench, limits)
 
     @asynccontextmanager

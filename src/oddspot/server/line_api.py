@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from oddspot.errors import ImageError
-from oddspot.report.pictures import overlay, png
 from oddspot.result import Region, Verdict
 from oddspot.runtime.workers import worker_pool
 from oddspot.server.metrics import Metrics
 from oddspot.server.uploads import OPENAPI, Files, Upload
-from oddspot.server.workbench import Version, Workbench
+from oddspot.server.workbench import ModelSession, Version
+from oddspot.sinks.report.pictures import overlay, png
 
 Threshold = Annotated[float | None, Query(gt=0, allow_inf_nan=False, description="In place of the model's own.")]
 
@@ -48,12 +48,12 @@ def _score(version: Version, upload: Upload, threshold: float | None, heatmap: b
     answer = result.to_dict() | {"version": version.number}
     if heatmap:
         worst = max(result.frames, key=lambda frame: frame.score)
-        picture = detector.inspector.shown_frames(sources[0])(worst.slice_index or 0)
+        picture = detector.predictor.shown_frames(sources[0])(worst.slice_index or 0)
         answer["heatmap"] = base64.b64encode(png(overlay(worst, picture))).decode()
     return answer
 
 
-def line_api(bench: Workbench) -> APIRouter:
+def line_api(bench: ModelSession) -> APIRouter:
     router, metrics = APIRouter(tags=["line"]), Metrics()
     pool, running = worker_pool(bench.current.detector.runtime.workers), 0
 

@@ -14,11 +14,11 @@ from starlette.background import BackgroundTask
 from oddspot.backbones.catalog import REVISIONS
 from oddspot.detector import Detector
 from oddspot.errors import ModelFileError
-from oddspot.images.ignore import IgnoreMask
-from oddspot.images.resize import as_bytes
-from oddspot.report.pictures import jpeg, png, shrunk
+from oddspot.images.transforms.ignore import IgnoreMask
+from oddspot.images.transforms.resize import as_bytes
 from oddspot.server.uploads import OPENAPI, Files
-from oddspot.server.workbench import Workbench
+from oddspot.server.workbench import ModelSession
+from oddspot.sinks.report.pictures import jpeg, png, shrunk
 
 THUMBNAIL_SIDE = 720
 
@@ -43,7 +43,7 @@ class ModelFacts(BaseModel):
     unsaved: bool
 
 
-def describe(bench: Workbench) -> ModelFacts:
+def describe(bench: ModelSession) -> ModelFacts:
     version = bench.current
     detector, settings = version.detector, version.detector.settings
     facts = ModelFacts(
@@ -76,7 +76,7 @@ def _opened(path: Path, current: Detector) -> Detector:
     return detector
 
 
-def model_api(bench: Workbench) -> APIRouter:
+def model_api(bench: ModelSession) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["model"])
 
     @router.get("/model")

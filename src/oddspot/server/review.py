@@ -10,10 +10,11 @@ from pathlib import Path
 
 from fastapi import HTTPException
 
-from oddspot.images.sources import Source, is_bulky
+from oddspot.images.inputs import Source
+from oddspot.images.readers.dispatch import is_bulky
 from oddspot.result import Result
 from oddspot.server.guard import Limits
-from oddspot.server.workbench import Version, Workbench
+from oddspot.server.workbench import ModelSession, Version
 
 
 @dataclass(eq=False)
@@ -36,7 +37,7 @@ def _bytes_held(result: Result) -> int:
 
 
 class Review:
-    def __init__(self, bench: Workbench, limits: Limits) -> None:
+    def __init__(self, bench: ModelSession, limits: Limits) -> None:
         self._bench, self._limits = bench, limits
         self._folder = tempfile.TemporaryDirectory(prefix="oddspot-review-")
         # Replaced, never changed, so that readers need no lock.
@@ -75,24 +76,24 @@ class Review:
         self._folder.cleanup()
 
     def _catch_up(self, version: Version) -> None:
-        inspector, items = version.detector.inspector, list(self.items.values())
+        predictor, items = version.detector.predictor, list(self.items.values())
         results = {item: item.result(version) for item in items}
         held = sum(_bytes_held(result) for result in results.values() if result)
 
         def score(item: Item) -> Result:
             try:
-                return inspector.judge(inspector.study(item.source))
+                return predictor.judge(predictor.study(item.source))
             except Exception as error:  # Or it would wait for ever, and everything behind it.
                 logging.getLogger(__name__).exception("scoring failed")
                 return Result(item.source.name, error=f"scoring failed: {error}")
 
         waiting = [item for item in items if results[item] is None]
         for item, result in zip(
-            waiting, inspector.runtime.map(score, waiting, lambda item: is_bulky(item.source)), strict=True
+            waiting, predictor.runtime.map(score, waiting, lambda item: is_bulky(item.source)), strict=True
         ):
             if (held := held + _bytes_held(result)) > self._limits.review_memory_bytes:
                 result = Result(result.path, error="the review has no room for more results; clear it and try again")
-            item.scored = (inspector.model.state, result)
+            item.scored = (predictor.model.state, result)
             if self._wake.is_set() and (
                 self._closing or self._bench.current is not version or item.id not in self.items
             ):

@@ -9,16 +9,16 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from oddspot.detector import Detector
-from oddspot.outputs.table import as_csv, rows_of
-from oddspot.report import pictures
-from oddspot.report.cards import regions_for_page
-from oddspot.report.report import Report
 from oddspot.result import Result
 from oddspot.server.line_api import Threshold
 from oddspot.server.model_api import describe
 from oddspot.server.review import Item, Review
 from oddspot.server.uploads import OPENAPI, Files
-from oddspot.server.workbench import Version, Workbench
+from oddspot.server.workbench import ModelSession, Version
+from oddspot.sinks.report import pictures
+from oddspot.sinks.report.cards import regions_for_page
+from oddspot.sinks.report.report import Report
+from oddspot.sinks.table import as_csv, rows_of
 
 THUMBNAIL_SIDE, LAYER_SIDE, PICTURE_SIDE = 128, 1024, 4096
 # Clear, the mask's dark rim, and its light outline.
@@ -52,7 +52,7 @@ def _attachment(content: bytes, name: str, media_type: str) -> Response:
     return Response(content, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=media_type)
 
 
-def review_api(bench: Workbench, review: Review) -> APIRouter:
+def review_api(bench: ModelSession, review: Review) -> APIRouter:
     router = APIRouter(prefix="/api/review", tags=["review"])
 
     def find(id: str) -> Item:
@@ -79,7 +79,7 @@ def review_api(bench: Workbench, review: Review) -> APIRouter:
     @lru_cache(maxsize=1)
     def full_size(item: Item, version: Version) -> Callable[[int], np.ndarray]:
         """Kept, so that stepping through a volume reads it once."""
-        return version.fitted.inspector.shown_frames(item.source)
+        return version.fitted.predictor.shown_frames(item.source)
 
     @router.get("")
     def state() -> dict[str, Any]:

@@ -12,9 +12,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from oddspot.errors import ImageError, UsageError
-from oddspot.images.discovery import discover
+from oddspot.images.inputs import Source
 from oddspot.images.scan import MAX_FRAMES
-from oddspot.images.sources import Source
+from oddspot.sources.discovery import discover
 
 LONGEST_LABEL = 255
 _BINARY = {"type": "string", "format": "binary"}

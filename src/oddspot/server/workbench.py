@@ -31,7 +31,7 @@ class Version:
         return self.detector
 
 
-class Workbench:
+class ModelSession:
     def __init__(self, detector: Detector, path: Path | None) -> None:
         self.path = path
         self.current = self.saved = Version(detector, 0)

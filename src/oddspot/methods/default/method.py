@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oddspot.images.turns import TURNS, turned
-from oddspot.methods.base import Method, Part, References, evenly
+from oddspot.config.settings import DefaultOptions
+from oddspot.images.transforms.turns import TURNS, turned
+from oddspot.methods.base import Method, ModuleSpec, References, evenly
 from oddspot.runtime import Arrays
-from oddspot.settings import DefaultOptions
 
 if TYPE_CHECKING:
     from torch import nn
@@ -43,21 +43,21 @@ class DefaultMethod(Method[DefaultOptions]):
     def step(self) -> int:
         return self.patch * 2 ** (self.options.levels - 1)
 
-    def encoders(self) -> list[Part]:
+    def encoders(self) -> list[ModuleSpec]:
         def build() -> "nn.Module":
             from oddspot.methods.default.modules import Encoder
 
             return Encoder(self.backbone, self.options.levels)
 
-        return [Part(f"default {self.backbone.digest} {self.options.levels}", build)]
+        return [ModuleSpec(f"default {self.backbone.digest} {self.options.levels}", build)]
 
-    def scorer(self) -> Part:
+    def scorer(self) -> ModuleSpec:
         def build() -> "nn.Module":
             from oddspot.methods.default.modules import Scorer
 
             return Scorer(self.options.levels, self.options.views)
 
-        return Part(f"default {self.options.levels} {self.options.views}", build)
+        return ModuleSpec(f"default {self.options.levels} {self.options.views}", build)
 
     def usual_spread(self, typical_score: float) -> float:
         # Measured to be about the same for simple and varied parts, whatever their typical score.

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from oddspot.config.settings import VlpfOptions
 from oddspot.methods.papers.scorers import language_maps
 from oddspot.runtime import Arrays
 from oddspot.runtime.tracing import tensors
-from oddspot.settings import VlpfOptions
 
 BATCH = 8
 WEIGHT_NAMES = ("adapter_weight", "adapter_bias")

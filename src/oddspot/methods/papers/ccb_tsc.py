@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from oddspot.methods.base import Part, References, evenly
+from oddspot.config.settings import CcbOptions
+from oddspot.methods.base import ModuleSpec, References, evenly
 from oddspot.methods.papers.paper import PaperMethod
 from oddspot.methods.papers.prompts import Phrases, phrases_for
 from oddspot.runtime import Arrays
-from oddspot.settings import CcbOptions
 
 if TYPE_CHECKING:
     from torch import nn
@@ -16,7 +16,7 @@ MOST_TRAINED_ON = 64
 
 
 class CcbTsc(PaperMethod[CcbOptions]):
-    def encoders(self) -> list[Part]:
+    def encoders(self) -> list[ModuleSpec]:
         if not self.has_text:
             return [self.memory_encoder()]
         taps, memory, vv_attention = self.taps(self.backbone), self.shares_backbone, self.options.vv_attention
@@ -26,16 +26,16 @@ class CcbTsc(PaperMethod[CcbOptions]):
 
             return TwoStreamEncoder(self.backbone, taps, memory=memory, vv_attention=vv_attention)
 
-        return self.with_memory(Part(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build))
+        return self.with_memory(ModuleSpec(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build))
 
-    def scorer(self) -> Part:
+    def scorer(self) -> ModuleSpec:
         def build() -> "nn.Module":
             from oddspot.methods.papers.scorers import CcbScorer
 
             return CcbScorer(self.options, has_text=self.has_text)
 
         switches = {"ccb", "temperature", "iterations", "memory", "sparsity", "refined_memory", "language"}
-        return Part(f"ccb {self.options.model_dump(include=switches)} {self.has_text}", build)
+        return ModuleSpec(f"ccb {self.options.model_dump(include=switches)} {self.has_text}", build)
 
     def learn(self, references: References) -> Arrays:
         from oddspot.methods.papers.bank import build_bank

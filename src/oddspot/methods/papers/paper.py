@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, TypeVar
 
 from oddspot.backbones.catalog import Backbone
-from oddspot.methods.base import Method, Part
-from oddspot.settings import PaperOptions
+from oddspot.config.settings import PaperOptions
+from oddspot.methods.base import Method, ModuleSpec
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,7 +28,7 @@ class PaperMethod(Method[PaperOptionsType]):
     def taps(self, backbone: Backbone) -> list[int]:
         return sorted({backbone.shape.block_at(depth) for depth in self.options.depths})
 
-    def memory_encoder(self) -> Part:
+    def memory_encoder(self) -> ModuleSpec:
         backbone = self.backbones.get("memory", self.backbone)
         taps = self.taps(backbone)
 
@@ -37,7 +37,7 @@ class PaperMethod(Method[PaperOptionsType]):
 
             return MemoryEncoder(backbone, taps, self.patch)
 
-        return Part(f"memory {backbone.digest} {taps} {self.patch}", build)
+        return ModuleSpec(f"memory {backbone.digest} {taps} {self.patch}", build)
 
-    def with_memory(self, language_encoder: Part) -> list[Part]:
+    def with_memory(self, language_encoder: ModuleSpec) -> list[ModuleSpec]:
         return [language_encoder] if self.shares_backbone else [language_encoder, self.memory_encoder()]

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from oddspot.backbones.catalog import Backbone
 from oddspot.backbones.checkpoints import load_text
+from oddspot.config.settings import CcbOptions
 from oddspot.methods.papers.prompts import Phrases
 from oddspot.methods.papers.scorers import CCB_SCALE, local_features, refine
-from oddspot.progress import Progress
 from oddspot.runtime import Arrays
 from oddspot.runtime.tracing import tensors
 from oddspot.scoring import alignment, ccb
 from oddspot.scoring.basics import unit
-from oddspot.settings import CcbOptions
+from oddspot.support.progress import Progress
 
 CONTEXT_TOKENS, LEARNED_ABNORMAL_PROMPTS, TOKEN_SPREAD = 4, 2, 0.02
 BATCH = 8

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from oddspot.settings import PaperOptions
+from oddspot.config.settings import PaperOptions
 
 
 @dataclass(frozen=True)

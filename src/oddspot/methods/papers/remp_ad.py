@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from oddspot.adapter_file import read_adapter
+from oddspot.config.settings import MuscOptions, RempOptions, VlpfOptions
 from oddspot.errors import UsageError
-from oddspot.images.painting import paint_defects
-from oddspot.methods.base import Part, References, evenly
+from oddspot.images.transforms.painting import paint_defects
+from oddspot.methods.base import ModuleSpec, References, evenly
 from oddspot.methods.papers.paper import PaperMethod
 from oddspot.methods.papers.prompts import phrases_for
+from oddspot.model.adapter_file import read_adapter
 from oddspot.runtime import Arrays
-from oddspot.settings import MuscOptions, RempOptions, VlpfOptions
 
 if TYPE_CHECKING:
     from torch import nn
@@ -25,7 +25,7 @@ REWEIGHTED_DEPTHS = (0.5, 0.75, 1.0)
 class LanguageGuided(PaperMethod[VlpfOptionsType]):
     """The VLPF encoder and the projection that follows it."""
 
-    def prior_encoder(self) -> Part:
+    def prior_encoder(self) -> ModuleSpec:
         if not self.has_text:
             raise UsageError(f"{self.backbone.name} has no text encoder: set language=false, or choose another")
         taps, memory, cut = self.taps(self.backbone), self.shares_backbone, self.options.prior_cut
@@ -37,7 +37,7 @@ class LanguageGuided(PaperMethod[VlpfOptionsType]):
 
             return PriorEncoder(self.backbone, taps, memory=memory, reweighted=reweighted, cut=cut)
 
-        return Part(f"prior {self.backbone.digest} {taps} {memory} {reweighted} {cut}", build)
+        return ModuleSpec(f"prior {self.backbone.digest} {taps} {memory} {reweighted} {cut}", build)
 
     @property
     def adapter_fits(self) -> str:
@@ -74,17 +74,17 @@ class LanguageGuided(PaperMethod[VlpfOptionsType]):
 
 
 class RempAd(LanguageGuided[RempOptions]):
-    def encoders(self) -> list[Part]:
+    def encoders(self) -> list[ModuleSpec]:
         return self.with_memory(self.prior_encoder()) if self.options.language else [self.memory_encoder()]
 
-    def scorer(self) -> Part:
+    def scorer(self) -> ModuleSpec:
         def build() -> "nn.Module":
             from oddspot.methods.papers.scorers import RempScorer
 
             return RempScorer(self.options, self.cells)
 
         switches = {"gpr", "ctb", "sparsity", "language", "vlpf", "regions"}
-        return Part(f"remp-ad {self.options.model_dump(include=switches)} {self.cells}", build)
+        return ModuleSpec(f"remp-ad {self.options.model_dump(include=switches)} {self.cells}", build)
 
     def learn(self, references: References) -> Arrays:
         from oddspot.methods.papers.bank import build_bank
@@ -103,18 +103,18 @@ class Musc(LanguageGuided[MuscOptions]):
     def _source(self) -> str:
         return "guided" if self.options.vlpf and self.options.reweight and self.shares_backbone else "layers"
 
-    def encoders(self) -> list[Part]:
+    def encoders(self) -> list[ModuleSpec]:
         needs_prior = self.options.language or self._source == "guided"
         return self.with_memory(self.prior_encoder()) if needs_prior else [self.memory_encoder()]
 
-    def scorer(self) -> Part:
+    def scorer(self) -> ModuleSpec:
         def build() -> "nn.Module":
             from oddspot.methods.papers.scorers import MuscScorer
 
             return MuscScorer(self.options, self.cells, self._source)
 
         switches = self.options.model_dump(include={"language", "vlpf", "regions"})
-        return Part(f"musc {switches} {self.cells} {self._source}", build)
+        return ModuleSpec(f"musc {switches} {self.cells} {self._source}", build)
 
     def _others(self, encoded: Iterable[Arrays], pictures: Iterable[int]) -> Arrays:
         from oddspot.methods.papers.scorers import neighbourhood_tokens

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from oddspot.config.settings import CcbOptions, MuscOptions, RempOptions, VlpfOptions
 from oddspot.scoring import alignment, ccb, ictr, mutual, vlpf
 from oddspot.scoring.basics import abnormal_probability, local_mean, unit
-from oddspot.settings import CcbOptions, MuscOptions, RempOptions, VlpfOptions
 
 Tensors = Mapping[str, Tensor]
 REMP_SCALE = 100.0

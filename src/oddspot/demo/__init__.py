@@ -1,0 +1,1 @@
+"""Synthetic parts, for trying oddspot without data."""

@@ -1,0 +1,1 @@
+"""One reader to a format. Each gives pixels and geometry."""

@@ -1,0 +1,1 @@
+"""Resizing, windowing, registering, tiling and masking."""

@@ -1,0 +1,1 @@
+"""What is learned, as typed state, and the files that hold it."""

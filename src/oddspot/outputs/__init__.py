@@ -1,1 +1,0 @@
-"""What `score` writes."""

@@ -1,0 +1,1 @@
+"""Fitting, predicting and batch runs. Every shell goes through here."""

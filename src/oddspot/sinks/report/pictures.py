@@ -1,0 +1,79 @@
+"""Heatmaps on one fixed colour scale, and pictures as the bytes and addresses that pages take."""
+
+import base64
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from oddspot.images.transforms.resize import Size, as_rgb, resize
+from oddspot.result import Result
+
+# From 0, a good image's usual value, through 1, where masks start, to the hottest.
+SCALE = {
+    0.0: (30, 70, 220, 0),
+    0.55: (30, 110, 240, 40),
+    0.8: (20, 190, 220, 90),
+    1.0: (255, 225, 40, 160),
+    1.3: (255, 120, 20, 180),
+    1.7: (215, 20, 30, 190),
+}
+HOTTEST = max(SCALE)
+PALETTE = np.stack(
+    [np.interp(np.linspace(0, HOTTEST, 256), list(SCALE), channel) for channel in zip(*SCALE.values(), strict=True)],
+    axis=1,
+).astype(np.uint8)
+
+
+def within(size: Size, longest: int) -> Size:
+    scale = min(1, longest / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def shrunk(picture: np.ndarray, longest: int) -> np.ndarray:
+    return resize(picture, within(picture.shape[:2], longest))
+
+
+def heat_levels(frame: Result, size: Size) -> np.ndarray:
+    """Indices into PALETTE."""
+    floor = frame.shown.map_floor
+    heat = (frame.map_at(size) - floor) * (255 / HOTTEST / (frame.mask_level - floor))
+    return heat.clip(0, 255).astype(np.uint8)
+
+
+def overlay(frame: Result, picture: np.ndarray) -> np.ndarray:
+    heat = PALETTE[heat_levels(frame, picture.shape[:2])]
+    alpha = heat[..., 3] / np.float32(255)
+    return cv2.blendLinear(np.ascontiguousarray(heat[..., :3]), np.ascontiguousarray(as_rgb(picture)), alpha, 1 - alpha)
+
+
+def png(values: np.ndarray, palette: np.ndarray | None = None) -> bytes:
+    image, stream = Image.fromarray(values), io.BytesIO()
+    if palette is not None:
+        image.putpalette(palette.tobytes(), "RGBA")
+    image.save(stream, "PNG", compress_level=2)
+    return stream.getvalue()
+
+
+def jpeg(picture: np.ndarray) -> bytes:
+    Image.fromarray(picture).save(stream := io.BytesIO(), "JPEG", quality=88)
+    return stream.getvalue()
+
+
+def data_url(content: bytes) -> str:
+    return f"data:image/{'png' if content[1:4] == b'PNG' else 'jpeg'};base64,{base64.b64encode(content).decode()}"
+
+
+def heat_url(frame: Result, longest: int) -> str:
+    """A see-through layer for a browser to stretch over the picture."""
+    rows, columns = frame.shown.grid.shape
+    return data_url(png(heat_levels(frame, within((6 * rows, 6 * columns), longest)), PALETTE))
+
+
+def scale_gradient() -> str:
+    """The colour scale for CSS."""
+    stops = (
+        f"rgb({r} {g} {b} / {max(a, 60) / 190:.2f}) {100 * at / HOTTEST:.0f}%" for at, (r, g, b, a) in SCALE.items()
+    )
+    return f"linear-gradient(90deg, {', '.join(stops)})"

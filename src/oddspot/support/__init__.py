@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of images: safe writes, locks and progress."""
