@@ -85,6 +85,11 @@ class VisionTransformer(nn.Module):
             tokens = torch.cat([self.prefix.expand(tokens.shape[0], -1, -1), tokens], dim=1)
         return self.first_norm(tokens)
 
+    def int8_blocks(self) -> Sequence[Block]:
+        """The blocks that the runtime may round to int8."""
+        # In flat areas the first block works on tiny differences. Rounding there does more harm than in all the rest.
+        return self.blocks[1:]
+
     def patch_tokens(self, tokens: Tensor) -> Tensor:
         return tokens[:, self.shape.prefix :]
 

@@ -1,5 +1,6 @@
-"""Rewrites a transformer's linear layers in int8, which OpenVINO runs about twice as fast.
+"""Rewrites linear layers in int8, which OpenVINO runs about twice as fast.
 
+A module takes part by having a method `int8_blocks`, which returns the modules whose linear layers bear rounding.
 Ranges come from drawn pictures, so one conversion serves every user and holds nothing of their images.
 """
 
@@ -11,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddspot.backbones.vit import VisionTransformer
 from oddspot.runtime.graph import Blueprint, Graph
 from oddspot.runtime.torch_graph import TorchGraph
 from oddspot.runtime.tracing import tensors
@@ -19,8 +19,6 @@ from oddspot.runtime.tracing import tensors
 SIDE, PICTURES = 224, 16
 # How much of each channel's range moves from the activations into the weights, as in SmoothQuant.
 SMOOTHING = 0.8
-# In flat areas the first block works on tiny differences. Rounding there does more harm than in all the rest.
-FLOAT_BLOCKS = 1
 
 
 def pays_here() -> bool:
@@ -43,6 +41,8 @@ def drawn_picture(seed: int) -> np.ndarray:
 
 
 class Int8Linear(nn.Module):
+    """A linear layer that rounds its inputs and weights to bytes, written as OpenVINO recognises it in a trace."""
+
     codes: Tensor
     scales: Tensor
     bias: Tensor
@@ -70,9 +70,9 @@ class Int8Linear(nn.Module):
 
 @torch.no_grad()
 def quantised(encoder: nn.Module) -> nn.Module:
+    """A copy of the encoder, with an `Int8Linear` for each linear layer that is offered and used."""
     encoder = copy.deepcopy(encoder).eval()
-    models = [module for module in encoder.modules() if isinstance(module, VisionTransformer)]
-    blocks = [block for model in models for block in model.blocks[FLOAT_BLOCKS:]]
+    blocks = [block for module in encoder.modules() for block in getattr(module, "int8_blocks", list)()]
     layers = {layer: (block, name) for block in blocks for name, layer in block.named_children()}
     ranges: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
@@ -93,11 +93,13 @@ def quantised(encoder: nn.Module) -> nn.Module:
 
 def faithfulness(graph: Graph, blueprint: Blueprint) -> float:
     """The mean cosine with the float module on fresh pictures, for the output that agrees least."""
-    exact, cosines = TorchGraph(blueprint, "cpu"), []
-    for seed in range(PICTURES + 4, 2 * PICTURES, 3):
-        pixels = {"pixels": drawn_picture(seed)[None]}
-        ours, theirs = tensors(graph(pixels)), tensors(exact(pixels))
-        # A mask of zeros and ones flips at its cut, and says nothing that the tokens do not.
-        names = [name for name in theirs if not name.endswith("masks")]
-        cosines.append([F.cosine_similarity(ours[name], theirs[name], dim=-1).mean() for name in names])
-    return float(np.mean(cosines, axis=0).min())
+    exact = TorchGraph(blueprint, "cpu")
+    pictures = [{"pixels": drawn_picture(seed)[None]} for seed in range(PICTURES + 4, 2 * PICTURES, 3)]
+    ours, theirs = ([tensors(run(pixels)) for pixels in pictures] for run in (graph, exact))
+    cosines = []
+    for name in theirs[0]:
+        rounded, wanted = (torch.cat([outputs[name] for outputs in side]) for side in (ours, theirs))
+        # An output of zeros and ones is a decision: it flips at its cut, however small the error before it.
+        if not ((wanted == 0) | (wanted == 1)).all():
+            cosines.append(F.cosine_similarity(rounded, wanted, dim=-1).mean())
+    return float(np.min(cosines))

@@ -3,9 +3,9 @@
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 DEVICES = r"auto|cpu|torch-cpu|mps|cuda(:\d+)?"
 GPU_WORKERS = 32
 
-_graphs: dict[str, Graph] = {}
+Loaded = TypeVar("Loaded")
+
+_graphs: dict[str, Any] = {}
 _loading = threading.RLock()
 
 
-def _once(key: str, load: Callable[[], Graph]) -> Graph:
+def _once(key: str, load: Callable[[], Loaded]) -> Loaded:
     if key not in _graphs:
         with _loading:
             if key not in _graphs:
@@ -77,33 +79,33 @@ class Runtime:
             # The sides are multiples of every patch size in use, and differ so that a trace cannot confuse them.
             return Blueprint(build(), {"pixels": np.zeros((1, 112, 224, 3), np.float32)})
 
-        def load() -> Graph:
-            if self.device == "cpu":
-                from oddspot.runtime.openvino_graph import load_encoder
-
-                return load_encoder(key, blueprint, int8=int8)
+        def on_pytorch() -> Graph:
             from oddspot.runtime.torch_graph import Batching, TorchGraph
 
             if self.device == "torch-cpu":
                 return TorchGraph(blueprint(), "cpu")
             return Batching(TorchGraph(blueprint(), self.device, half=True))
 
-        graph = _once(f"{self.device} {int8} {key}", load)
+        def on_openvino() -> Graph:
+            from oddspot.runtime.openvino_core import has_bf16
+            from oddspot.runtime.openvino_graph import OpenVinoGraph
+
+            precision, in_int8 = "bf16" if has_bf16() else "f32", not has_bf16() if int8 is None else int8
+            return partial(OpenVinoGraph(f"encoder {key}", blueprint, precision, int8=in_int8).run, blueprint)
+
+        graph = _once(f"encoder {self.device} {int8} {key}", on_openvino if self.device == "cpu" else on_pytorch)
         return self._memo.wrap(graph) if self._memo else graph
 
     def scorer(self, key: str, blueprint: Callable[[], Blueprint]) -> Graph:
         """Always in float32: distances are small differences between numbers near 1."""
+        name = f"scorer {self.device} {key}"
+        if self.device == "cpu":
+            from oddspot.runtime.openvino_graph import OpenVinoGraph
 
-        def load() -> Graph:
-            if self.device == "cpu":
-                from oddspot.runtime.openvino_graph import load_scorer
+            return partial(_once(name, lambda: OpenVinoGraph(f"scorer {key}", blueprint, "f32")).run, blueprint)
+        from oddspot.runtime.torch_graph import TorchGraph
 
-                return load_scorer(key, blueprint)
-            from oddspot.runtime.torch_graph import TorchGraph
-
-            return TorchGraph(blueprint(), self.torch_device)
-
-        return _once(f"{self.device} {key}", load)
+        return _once(name, lambda: TorchGraph(blueprint(), self.torch_device))
 
     @property
     def workers(self) -> int:
