@@ -12,14 +12,13 @@ from PIL import Image
 from oddspot import Detector
 from oddspot.evaluation.layouts import find_sets
 from oddspot.evaluation.protocol import draw
-from oddspot.export.onnx import export_onnx
 
 IMAGES_OF_A_SET = 8
 
 
 def differences(labelled, int8, path):
     """For each image: the relative difference of the scores, and whether the verdicts differ."""
-    export_onnx(detector := Detector(options={"int8": int8}, device="cpu").fit(draw(labelled.good, "4", 0)), path)
+    (detector := Detector(options={"int8": int8}, device="cpu").fit(draw(labelled.good, "4", 0))).export(path)
     session = onnxruntime.InferenceSession(path)
     for case in labelled.cases[:: -(-len(labelled.cases) // IMAGES_OF_A_SET)]:
         score, flagged, _ = session.run(None, {"image": np.asarray(Image.open(case.image).convert("RGB"))})

@@ -13,9 +13,12 @@ from common import ODDSPOT, files_in, machine, process, seconds
 from PIL import Image
 
 from oddspot import Detector
+from oddspot.config.settings import Settings
 from oddspot.evaluation.layouts import find_sets
 from oddspot.evaluation.metrics import image_metrics
 from oddspot.evaluation.protocol import draw
+from oddspot.methods import new_method
+from oddspot.runtime import Runtime
 
 HERE = Path(__file__).parent
 PRESETS, FORMS = ("fast", "balanced", "accurate"), ("pytorch", "openvino")
@@ -95,7 +98,7 @@ def matrix_rate(side=1536):
 
 def encoder_rate():
     peak = matrix_rate()
-    method = Detector(device="cpu").new_method()
+    method = new_method(Settings(), Runtime("cpu"))
     pictures = [np.zeros((*method.size_for((1, 1)), 3), np.uint8)] * IMAGES
     taken = min(seconds(lambda: list(method.runtime.map(method.encode, pictures))) for _ in range(ROUNDS))
     shape, tokens = method.backbone.shape, method.cells + 1

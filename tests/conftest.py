@@ -58,6 +58,12 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def quick():
+    """Makes a detector with real weights and few patches, for tests of plumbing."""
+    return lambda **settings: Detector(options={"cells": 36, "int8": False}, **settings)
+
+
+@pytest.fixture(scope="session")
 def browser():
     from playwright.sync_api import sync_playwright
 

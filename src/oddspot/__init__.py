@@ -7,12 +7,30 @@ from oddspot.errors import ImageError, ModelFileError, OddspotError, UsageError,
 
 if TYPE_CHECKING:
     from oddspot.detector import Detector
+    from oddspot.pipeline.folder_run import Outputs, Summary
     from oddspot.result import Region, Result
 
-__all__ = ["Detector", "ImageError", "ModelFileError", "OddspotError", "Region", "Result", "UsageError", "WeightsError"]
+__all__ = [
+    "Detector",
+    "ImageError",
+    "ModelFileError",
+    "OddspotError",
+    "Outputs",
+    "Region",
+    "Result",
+    "Summary",
+    "UsageError",
+    "WeightsError",
+]
 
 # Imported on first use, so that `oddspot --help` loads no array library.
-_HOMES = {"Detector": "detector", "Region": "result", "Result": "result"}
+_HOMES = {
+    "Detector": "detector",
+    "Outputs": "pipeline.folder_run",
+    "Summary": "pipeline.folder_run",
+    "Region": "result",
+    "Result": "result",
+}
 
 
 def __getattr__(name: str) -> Any:

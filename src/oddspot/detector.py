@@ -1,94 +1,127 @@
 """The public object."""
 
+import inspect
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from oddspot.backbones.weights import resolve
-from oddspot.config.settings import Settings, plain_errors
-from oddspot.errors import ImageError, UsageError, WeightsError
+from oddspot.calibration.calibration import Chosen
+from oddspot.config.resolve import checked
+from oddspot.config.settings import Settings
+from oddspot.errors import ImageError, UsageError
 from oddspot.images.inputs import Input
 from oddspot.images.transforms.ignore import IgnoreMask
-from oddspot.methods import method_for
-from oddspot.methods.base import Method
+from oddspot.methods import new_method
 from oddspot.model import file as model_file
-from oddspot.model.model import Model, Reference
-from oddspot.pipeline.batch import judge_batch
+from oddspot.model.model import Given, Model
+from oddspot.pipeline.cluster import Cluster
 from oddspot.pipeline.explain import closest_crop
-from oddspot.pipeline.fitting import fit_model, read_references
-from oddspot.pipeline.predictor import Predictor, ScoredInput
+from oddspot.pipeline.fitting import fit_model
+from oddspot.pipeline.folder_run import Outputs, Summary, score_into
+from oddspot.pipeline.opening import open_model
+from oddspot.pipeline.predictor import Predictor
 from oddspot.pipeline.preprocessor import Preprocessor
-from oddspot.result import Region, Result
+from oddspot.pipeline.references import read_references
+from oddspot.pipeline.run import Run, deliver
+from oddspot.result import Region, Result, checked_threshold
 from oddspot.runtime import Runtime
-from oddspot.sources.discovery import expand
+from oddspot.sinks.base import Sink
+from oddspot.sources.discovery import discover, expand
+from oddspot.sources.files import inputs_in
+from oddspot.support.files import lock_for
 from oddspot.support.progress import Progress, silent
 
 Inputs = Input | Iterable[Input]
 PathLike = str | os.PathLike[str]
 
+# Two changes at once would both start from the same model, and one would be lost.
+_changing = threading.RLock()
+
 
 class Detector:
     """Learns what good looks like from a few images, and scores others against them.
 
-    Images are paths, folders, PIL images, or arrays of shape (height, width) or (height, width, channels)
-    in RGB order. docs/python.md describes each setting. Scoring is safe from many threads, also while
-    another one calls `add`. `copy.copy` gives an independent detector at no cost.
+    An image is a path, a PIL image, an encoded file's bytes, an open file, or an array of shape (height, width)
+    or (height, width, channels) in RGB order. Where several are taken, so is a folder or any iterable.
+    Scoring is safe from many threads, also while another one calls `add`. `copy.copy` gives an independent
+    detector at no cost.
+
+    Parameters
+    ----------
+    ignore : image, optional
+        White where nothing counts. Every image must then have its size.
+    device : str, default "auto"
+        One of "auto", "cpu", "cuda", "cuda:N", "mps" and "torch-cpu".
+    progress : callable, optional
+        Takes an iterable, a label and a total, and yields the same items, as a progress bar does.
+    **settings
+        The fields of `oddspot.config.settings.Settings`, which mean what the command's options mean, such as
+        `preset="fast"` or `false_alarms=0.01`. `options` is a dict of what `--set` takes.
+
+    Examples
+    --------
+    >>> detector = Detector().fit("good/")
+    >>> result = detector.predict("part.png")
+    >>> result.verdict, result.reason
+    ('anomalous', 'something is missing')
     """
 
     def __init__(
         self,
         *,
-        method: str = "default",
-        preset: str = "balanced",
-        backbone: PathLike | None = None,
-        object: str | None = None,
-        false_alarms: float = 0.05,
         ignore: Input | None = None,
-        smallest_defect: float | None = None,
-        window: str | None = None,
-        seed: int = 0,
-        options: Mapping[str, Any] | None = None,
         device: str | Runtime = "auto",
         progress: Progress = silent,
+        **settings: Any,
     ) -> None:
-        with plain_errors():
-            self.settings = Settings.model_validate({
-                "method": method,
-                "preset": preset,
-                "backbone": None if backbone is None else os.fspath(backbone),
-                "object": object,
-                "false_alarms": false_alarms,
-                "smallest_defect": smallest_defect,
-                "window": window,
-                "seed": seed,
-                "options": dict(options or {}),
-            })  # fmt: skip
+        self.settings = checked(settings)
         self.runtime = device if isinstance(device, Runtime) else Runtime(device)
+        # As it was asked for: a Ray worker may have a GPU that this machine lacks.
+        self._device = device if isinstance(device, str) else "auto"
         self.progress, self._ignore = progress, ignore
-        self._predictor: Predictor | None = None
+        self._fitted: Predictor | None = None
+        # The folder that `load` was given for the weights, and the format of the file that it opened.
+        self._weights: Path | None = None
+        self._format = model_file.FORMAT_VERSION
+        # The checksum of each file that this model came from or went to. Copies share it.
+        self._files: dict[Path, str] = {}
 
     @property
     def is_fitted(self) -> bool:
-        return self._predictor is not None
+        """Whether it has a model to score with."""
+        return self._fitted is not None
 
     @property
-    def predictor(self) -> Predictor:
-        if self._predictor is None:
+    def _predictor(self) -> Predictor:
+        if self._fitted is None:
             raise UsageError("this detector has no references yet: call fit, or use Detector.load")
-        return self._predictor
+        return self._fitted
 
     @property
     def model(self) -> Model:
-        return self.predictor.model
+        """All that was given and learned. A change to the detector makes a new one."""
+        return self._predictor.model
+
+    @property
+    def fingerprint(self) -> str:
+        """Eight hex digits that change with anything in the model."""
+        return self._predictor.fingerprint
 
     @property
     def threshold(self) -> float:
         """A single image that scores above it is anomalous."""
-        return self.model.calibration.threshold
+        return self.model.threshold
+
+    @property
+    def promise(self) -> str:
+        """One line on where the threshold came from, and what it promises about false alarms."""
+        return self.model.promise
 
     @property
     def odd_references(self) -> list[str]:
@@ -98,95 +131,306 @@ class Detector:
     @property
     def smallest_visible_defect(self) -> float:
         """In the references' own pixels."""
-        return float(np.median([self.predictor.preprocessor.visible_defect(one.size) for one in self.model.references]))
+        preprocessor = self._predictor.preprocessor
+        return float(np.median([preprocessor.visible_defect(one.size) for one in self.model.references]))
 
-    @property
-    def promise(self) -> str:
-        """One line on what the references can and cannot promise about false alarms."""
-        return self.model.calibration.promise()
+    def _nothing_learned(self) -> Given:
+        method = new_method(self.settings, self.runtime)
+        ignore = None if self._ignore is None else IgnoreMask.read(self._ignore)
+        return Given(settings=method.settings, backbones=dict(method.backbones), references=[], ignore=ignore)
 
-    def new_method(self) -> Method[Any]:
-        """The method that the settings name, with its weights found or fetched."""
-        backbones = {role: resolve(name) for role, name in self.settings.backbone_names().items()}
-        return method_for(self.settings.pinned(), backbones, self.runtime)
+    def warm_up(self) -> Self:
+        """Download and convert the backbone now, so that the first image does not wait for it.
 
-    def _fit(self, references: list[Reference], preprocessor: Preprocessor, previous: Mapping[str, np.ndarray]) -> Self:
-        self._predictor = Predictor(fit_model(references, preprocessor, self.progress, previous), self.runtime)
+        Returns
+        -------
+        Detector
+            This one.
+        """
+        Preprocessor.of(self.model if self.is_fitted else self._nothing_learned(), self.runtime).method.load()
         return self
 
+    def _use(self, model: Model) -> Self:
+        self._fitted = Predictor(model, self.runtime)
+        return self
+
+    def _change(self, edit: Callable[[Given], Given]) -> Self:
+        """Fits again on what the model was given, after an edit."""
+        with _changing:
+            return self._use(fit_model(edit(self.model.given), self.runtime, self.progress, self.model.state))
+
+    def _with_references(self, given: Given, good: Inputs) -> Given:
+        # The mask often lies beside the references, and is not one of them.
+        inputs = inputs_in(good, except_for=[self._ignore])
+        more = read_references(inputs, Preprocessor.of(given, self.runtime), self.progress, len(given.references))
+        return replace(given, references=given.references + more)
+
     def fit(self, good: Inputs) -> Self:
-        """Learn from these images, in place of any earlier ones. An unreadable one raises `ImageError`."""
-        good = list(expand(good))
-        ignore = None if self._ignore is None else IgnoreMask.read(self._ignore)
-        preprocessor = Preprocessor(self.new_method(), ignore)
-        return self._fit(read_references(good, preprocessor, self.progress), preprocessor, {})
+        """Learn from these images, in place of any earlier ones and of a threshold that was set.
+
+        Parameters
+        ----------
+        good : images
+            Good parts or normal scans. Four are a fine start.
+
+        Returns
+        -------
+        Detector
+            This one.
+
+        Raises
+        ------
+        ImageError
+            If one cannot be read. The detector is then as it was.
+        """
+        given = self._with_references(self._nothing_learned(), good)
+        self._use(fit_model(given, self.runtime, self.progress))
+        self._files = {}
+        return self
 
     def add(self, good: Inputs) -> Self:
-        """The same as fitting on the earlier images and these at once. After a failure nothing has changed."""
-        model, preprocessor = self.model, self.predictor.preprocessor
-        more = read_references(good, preprocessor, self.progress, first=len(model.references))
-        return self._fit(model.references + more, preprocessor, model.state)
+        """Learn from these images as well. The model is the same as after fitting on all of them at once.
+
+        A threshold that was set stays.
+
+        Parameters
+        ----------
+        good : images
+
+        Returns
+        -------
+        Detector
+            This one. After a failure nothing has changed.
+        """
+        return self._change(lambda given: self._with_references(given, good))
 
     def set_ignore(self, mask: Input | None) -> Self:
-        """Fit again on the same references, with another ignore mask or with none."""
-        preprocessor = Preprocessor(self.predictor.method, None if mask is None else IgnoreMask.read(mask))
-        self._fit(self.model.references, preprocessor, self.model.state)._ignore = mask
+        """Fit again on the same images, with another ignore mask.
+
+        Parameters
+        ----------
+        mask : image or None
+            White where nothing counts. None ignores nothing.
+
+        Returns
+        -------
+        Detector
+            This one.
+        """
+        ignore = None if mask is None else IgnoreMask.read(mask)
+        self._change(lambda given: replace(given, ignore=ignore))
+        self._ignore = ignore.mask if ignore else None
         return self
 
     def set_threshold(self, threshold: float | None) -> Self:
-        """Keep this threshold in the model until the next fit. None brings back the fitted one."""
-        chosen = None if threshold is None else checked_threshold(threshold)
-        model = replace(self.model, calibration=self.model.calibration.model_copy(update={"chosen": chosen}))
-        self._predictor = Predictor(model, self.runtime)
-        return self
+        """Keep a threshold in the model, until it is taken back or `fit` is called.
+
+        Parameters
+        ----------
+        threshold : float or None
+            Above 0. None brings back the fitted one.
+
+        Returns
+        -------
+        Detector
+            This one.
+        """
+        with _changing:
+            fitted = self.model.calibration.fitted
+            chosen = None if threshold is None else Chosen(threshold=checked_threshold(threshold), fitted_then=fitted)
+            return self._use(replace(self.model, chosen=chosen))
+
+    def _run(self, together: bool = False, threshold: float | None = None, ray: str | None = None) -> Run:
+        threshold = None if threshold is None else checked_threshold(threshold)
+        cluster = Cluster(ray, self._device, self._weights) if ray else None
+        return Run(self._predictor, together, threshold, cluster, self.progress)
 
     def predict(self, image: Input, *, threshold: float | None = None) -> Result:
-        """Score one image or volume. A folder that holds one DICOM series counts as a volume."""
-        predictor, items = self.predictor, list(expand([image]))
+        """Score one image or volume, on every core.
+
+        Parameters
+        ----------
+        image : image
+            A folder that holds one DICOM series counts as a volume.
+        threshold : float, optional
+            In place of the model's own.
+
+        Returns
+        -------
+        Result
+
+        Raises
+        ------
+        ImageError
+            If it cannot be read.
+        """
+        run, items = self._run(threshold=threshold), list(expand([image]))
         if len(items) != 1:
-            raise UsageError(f"{image} holds {len(items)} images; use predict_many")
-        result = predictor.judge(predictor.study(items[0]))
+            raise UsageError(f"{image!r} holds {len(items)} images; use predict_many")
+        result = run.one(items[0])
         if result.error is not None:
             raise ImageError(f"{result.path}: {result.error}" if result.path else result.error)
-        return result if threshold is None else result.at_threshold(checked_threshold(threshold))
+        return result
 
     def predict_many(
         self, images: Inputs, *, together: bool = False, threshold: float | None = None
     ) -> Iterator[Result]:
-        """One result for each image or volume, in order. An unreadable one gives a result with an `error`.
+        """Score many images or volumes, faster than one by one.
 
-        Results stream, unless the batch's images inform each other: with `together`, or under TSC.
+        Parameters
+        ----------
+        images : images
+            They are taken as they are needed, so a generator may be live and may refill one buffer.
+        together : bool, default False
+            Let the images inform each other. Results then come only at the end, as they do under TSC.
+        threshold : float, optional
+            In place of the model's own.
+
+        Returns
+        -------
+        iterator of Result
+            One for each input, in order. One that cannot be read gives a result with an `error`.
         """
-        predictor = self.predictor
-        studies = predictor.studies(expand(images), keep_features=together and predictor.method.takes_members)
-        return self.conclude(studies, together=together, threshold=threshold, predictor=predictor)
+        return self._run(together, threshold).results(expand(images))
 
-    def conclude(
+    def send(
+        self, images: Inputs, sinks: Sequence[Sink], *, together: bool = False, threshold: float | None = None
+    ) -> None:
+        """Score images as `predict_many` does, and give each result to every sink.
+
+        Parameters
+        ----------
+        images : images
+        sinks : sequence of Sink
+            Objects with `write(result)` and `close()`. All are closed at the end, also after an error.
+        together, threshold
+            As for `predict_many`.
+        """
+        deliver(self.predict_many(images, together=together, threshold=threshold), sinks)
+
+    def score(
         self,
-        studies: Iterable[ScoredInput],
+        images: PathLike | Iterable[PathLike],
+        out: PathLike,
         *,
-        together: bool,
-        threshold: float | None,
-        predictor: Predictor | None = None,
-    ) -> Iterator[Result]:
-        """The second half of `predict_many`, for studies that were made elsewhere."""
-        predictor = predictor or self.predictor
-        whole_batch = together or predictor.method.uses_tsc(together)
-        results = (
-            judge_batch(predictor, studies, together, self.progress) if whole_batch else map(predictor.judge, studies)
+        outputs: Outputs | None = None,
+        together: bool = False,
+        threshold: float | None = None,
+        resume: bool = False,
+        ray: str | None = None,
+        sinks: Sequence[Sink] = (),
+    ) -> Summary:
+        """Score files into a folder, as `oddspot score` does.
+
+        Parameters
+        ----------
+        images : path or iterable of paths
+            Files, or folders searched in depth.
+        out : path
+            Where results.csv and the other outputs go.
+        outputs : Outputs, optional
+            What to write beside the table. By default, report.html.
+        together, threshold
+            As for `predict_many`.
+        resume : bool, default False
+            Keep the rows that `out` holds for files that have not changed since.
+        ray : str, optional
+            A Ray cluster's address, "auto", or "local" to start one.
+        sinks : sequence of Sink
+            These get each new result too.
+
+        Returns
+        -------
+        Summary
+            The counts of verdicts, the files written, and whether Ctrl-C `stopped` the run.
+
+        Examples
+        --------
+        >>> detector.score("incoming/", "results/", outputs=Outputs(masks=True)).counts
+        Counter({'normal': 97, 'anomalous': 3})
+        """
+        run = self._run(together, threshold, ray)
+        paths = [Path(images)] if isinstance(images, str | os.PathLike) else list(map(Path, images))
+        return score_into(
+            Path(out),
+            discover(paths),
+            run,
+            self,
+            outputs or Outputs(),
+            resume=resume,
+            protected=[*self._files, *paths],
+            sinks=sinks,
         )
-        if threshold is None:
-            return results
-        checked_threshold(threshold)
-        return (result.at_threshold(threshold) for result in results)
 
     def explain(self, result: Result, region: Region) -> tuple[np.ndarray, np.ndarray]:
-        """Two 8-bit crops: around a region of an image or slice, and the reference's closest match to it."""
-        return closest_crop(self.predictor, result, region)
+        """Show what a flagged region should have looked like.
 
-    def save(self, path: PathLike) -> None:
-        """Write one file, whole or not at all. It contains the reference pictures."""
-        model_file.save(self.model, Path(path))
+        Parameters
+        ----------
+        result : Result
+            Of an image or a slice, from this model.
+        region : Region
+            One of its `regions`.
+
+        Returns
+        -------
+        found, reference : uint8 arrays of one shape
+            A crop around the region, and the closest match to it in a reference.
+        """
+        return closest_crop(self._predictor, result, region)
+
+    def frames_of(self, image: Input) -> Callable[[int], np.ndarray]:
+        """Read an input for showing, with the model's mapping to grey.
+
+        Parameters
+        ----------
+        image : image
+
+        Returns
+        -------
+        callable
+            Takes a slice's number, 0 for a plain image, and gives uint8 pixels at full size.
+        """
+        return self._predictor.frames_of(image)
+
+    def export(self, path: PathLike) -> None:
+        """Write the model as one ONNX file, which runs without oddspot.
+
+        Parameters
+        ----------
+        path : path
+
+        Raises
+        ------
+        UsageError
+            If the model has a setting that cannot be exported. The message names it.
+        """
+        from oddspot.export.onnx import export_onnx
+
+        export_onnx(self._predictor, Path(path))
+
+    def save(self, path: PathLike) -> Path | None:
+        """Write the model as one file, whole or not at all. It contains the reference pictures.
+
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        Path or None
+            If the file held another model, where that was backed up.
+
+        Raises
+        ------
+        ModelFileError
+            If this model came from the file, and something else has changed the file since.
+        """
+        path = Path(path)
+        with _changing:
+            known = self._files.get(path.resolve())
+            self._files[path.resolve()], backup = model_file.save(self.model, path, known)
+        return backup
 
     @classmethod
     def load(
@@ -197,19 +441,66 @@ class Detector:
         device: str | Runtime = "auto",
         progress: Progress = silent,
     ) -> Self:
-        """`backbone` is a folder with the model's weights, for a machine that cannot download them."""
-        model = model_file.load(Path(path))
-        if backbone is not None:
-            found = resolve(os.fspath(backbone))
-            if found.digest not in {one.digest for one in model.backbones.values()}:
-                raise WeightsError(f"{backbone} does not hold the weights that this model was fitted with")
+        """Open a model that this or any earlier release saved.
+
+        Parameters
+        ----------
+        path : path
+        backbone : path, optional
+            A folder with the model's weights, for a machine that cannot download them.
+        device, progress
+            As for `Detector`.
+
+        Returns
+        -------
+        Detector
+
+        Raises
+        ------
+        ModelFileError
+            If the file is cut off, damaged, foreign or from a newer release.
+        """
+        runtime = device if isinstance(device, Runtime) else Runtime(device)
+        weights = None if backbone is None else Path(backbone).absolute()
+        model, stored = open_model(Path(path), weights, runtime, progress)
         ignore = model.ignore.mask if model.ignore else None
-        detector = cls(**model.settings.model_dump(), ignore=ignore, device=device, progress=progress)
-        detector._predictor = Predictor(model, detector.runtime)
-        return detector
+        detector = cls(**asdict(model.settings), ignore=ignore, device=device, progress=progress)
+        detector._weights, detector._format = weights, stored.format
+        detector._files[Path(path).resolve()] = stored.checksum
+        return detector._use(model)
+
+    @classmethod
+    @contextmanager
+    def editing(
+        cls,
+        path: PathLike,
+        *,
+        backbone: PathLike | None = None,
+        device: str | Runtime = "auto",
+        progress: Progress = silent,
+    ) -> Iterator[Self]:
+        """Open a model for a `with` block, and save it when the block ends well. Other editors wait their turn.
+
+        Parameters
+        ----------
+        path, backbone, device, progress
+            As for `load`.
+
+        Examples
+        --------
+        >>> with Detector.editing("part.oddspot") as detector:
+        ...     detector.add("more-good/")
+        """
+        model_file.check_is_there(Path(path))
+        with lock_for(Path(path)):
+            yield (detector := cls.load(path, backbone=backbone, device=device, progress=progress))
+            detector.save(path)
 
 
-def checked_threshold(threshold: float) -> float:
-    if not 0 < threshold < float("inf"):
-        raise UsageError(f"a threshold is a number above 0, not {threshold}")
-    return threshold
+def _spelled_out(signature: inspect.Signature) -> inspect.Signature:
+    """With each setting in place of `**settings`, for `help` and for completion."""
+    *own, _ = signature.parameters.values()
+    return signature.replace(parameters=[*own, *inspect.signature(Settings).parameters.values()])
+
+
+Detector.__init__.__signature__ = _spelled_out(inspect.signature(Detector.__init__))  # type: ignore[attr-defined]

@@ -1,23 +1,32 @@
 """What oddspot says of one input."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import cv2
 import numpy as np
 
-from oddspot.errors import ImageError
+from oddspot.errors import ImageError, UsageError
 from oddspot.images.transforms.resize import Size, enlarge
 
 if TYPE_CHECKING:
     from oddspot.images.geometry import Geometry
+    from oddspot.images.inputs import Source
     from oddspot.images.transforms.tiles import Tile
-    from oddspot.methods.base import TileScores
 
 Verdict = Literal["normal", "anomalous", "error"]
 # The mask starts where a map is this far from a good image's floor to the peak that the threshold stands for.
 MASK_LEVEL = 0.9
+
+
+def checked_threshold(threshold: float) -> float:
+    """As a plain float, whatever kind of number it was."""
+    if not isinstance(threshold, Real) or not 0 < float(threshold) < math.inf:
+        raise UsageError(f"a threshold is a number above 0, not {threshold!r}")
+    return float(threshold)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,15 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Matches:
+    """Where a reference shows each of a tile's patches best: a view of the bank, and a cell of that view."""
+
+    tile: "Tile"
+    view: np.ndarray
+    cell: np.ndarray
+
+
+@dataclass(frozen=True)
 class Evidence:
     """What a frame's map, mask and explanation are made from, on demand."""
 
@@ -37,7 +55,7 @@ class Evidence:
     grid: np.ndarray
     # The frame as the method saw it, in 8 bits.
     picture: np.ndarray
-    findings: "list[tuple[Tile, TileScores]]"
+    matches: list[Matches]
     map_floor: float
     map_ratio: float
     ignored: np.ndarray | None = None
@@ -45,9 +63,24 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Result:
-    """For a volume, `score` is its worst slice's, and `map` and `mask` are (slices, height, width).
+    """The score, verdict and map of one image, volume or slice.
 
-    A result with an `error` has no score or map. It counts as anomalous, since nothing showed it to be good.
+    Attributes
+    ----------
+    path : str or None
+        The file as it was given, or None for pixels in memory.
+    score : float
+        Higher is more anomalous. A volume's is its worst slice's. Scores compare only within one model.
+    threshold : float
+        A score above it is anomalous.
+    p_value : float
+        The chance that a good image scores as high.
+    error : str or None
+        Why the input could not be scored. The result then has no score or map.
+    note : str or None
+        What is wrong with a frame as a whole, such as "too dark", or that a slice is "empty".
+    slices : tuple of Result
+        A volume's results by slice.
     """
 
     path: str | None
@@ -55,7 +88,6 @@ class Result:
     threshold: float = float("nan")
     p_value: float = float("nan")
     error: str | None = None
-    # Why a frame is anomalous as a whole, such as "too dark", or that a slice is "empty".
     note: str | None = None
     slices: "tuple[Result, ...]" = field(default=(), repr=False)
     slice_index: int | None = None
@@ -63,17 +95,28 @@ class Result:
     geometry: "Geometry | None" = field(default=None, repr=False, compare=False)
     # How much a volume's length raises the threshold.
     allowance: float = field(default=1.0, repr=False)
+    # What `reason` says if the score is above the threshold.
+    cause: str | None = field(default=None, repr=False)
+    source: "Source | None" = field(default=None, repr=False, compare=False)
+
+    @property
+    def reason(self) -> str | None:
+        """Which cue raised the alarm, in a user's words. None for a normal image."""
+        return self.cause if self.is_anomalous else None
 
     @property
     def is_anomalous(self) -> bool:
+        """Also true after an error, since nothing showed the input to be good."""
         return self.error is not None or self.score > self.threshold
 
     @property
     def verdict(self) -> Verdict:
+        """One of "normal", "anomalous" and "error"."""
         return "error" if self.error is not None else "anomalous" if self.is_anomalous else "normal"
 
     @property
     def kind(self) -> Literal["image", "volume", "slice"]:
+        """What the result is of."""
         return "volume" if self.slices else "image" if self.slice_index is None else "slice"
 
     @property
@@ -83,11 +126,13 @@ class Result:
 
     def at_threshold(self, threshold: float) -> "Result":
         """The same scores under another threshold for single images."""
+        threshold = checked_threshold(threshold)
         slices = tuple(one.at_threshold(threshold) for one in self.slices)
         return self if self.error else replace(self, threshold=threshold * self.allowance, slices=slices)
 
     @property
     def shown(self) -> Evidence:
+        """The evidence of an image or slice. Raises `ImageError` for anything else."""
         if self.evidence is None:
             raise ImageError(self.error or "a volume's evidence is in its slices")
         return self.evidence
@@ -106,6 +151,7 @@ class Result:
         return values
 
     def mask_of(self, values: np.ndarray) -> np.ndarray:
+        """The mask for this frame's map at any size."""
         if not self.is_anomalous:
             return np.zeros(values.shape, bool)
         # An anomalous verdict always has a place, even when no single pixel reaches the usual level.
@@ -114,12 +160,14 @@ class Result:
 
     @cached_property
     def map(self) -> np.ndarray:
+        """float32 of (height, width), or (slices, height, width) for a volume. Higher is more anomalous."""
         if self.slices:
             return np.stack([one.map_at(one.shown.size) for one in self.slices])
         return self.map_at(self.shown.size)
 
     @cached_property
     def mask(self) -> np.ndarray:
+        """bool, in the shape of `map`. It is empty for a normal image, and never for an anomalous one."""
         if self.slices:
             return np.stack([one.mask_of(values) for one, values in zip(self.slices, self.map, strict=True)])
         return self.mask_of(self.map)
@@ -147,6 +195,7 @@ class Result:
             "verdict": self.verdict,
             "error": self.error,
             "note": self.note,
+            "reason": self.reason,
             "kind": self.kind,
             "slice": self.slice_index,
             "regions": [vars(region) for region in self.regions],

@@ -116,7 +116,7 @@ def test_settings_come_from_files_and_then_the_command_line(parts, tmp_path):
         "fit", parts / "good/0.png", "-o", tmp_path / "m", "--settings", tmp_path / "line.toml", "--false-alarms", 0.1
     )
     settings = Detector.load(tmp_path / "m").settings
-    assert (settings.preset, settings.false_alarms, settings.resolved.cells) == ("fast", 0.1, 100)
+    assert (settings.preset, settings.false_alarms, settings.options["cells"]) == ("fast", 0.1, 100)
 
 
 def test_the_demo_finds_what_it_planted(tmp_path):

@@ -16,7 +16,7 @@ def opened(browser, tmp_path):
     with browser.new_context(offline=True) as context:
 
         def open_report(report):
-            report.write(tmp_path / "report.html")
+            report.save(tmp_path / "report.html")
             (page := context.new_page()).goto((tmp_path / "report.html").as_uri())
             return page
 
@@ -25,9 +25,9 @@ def opened(browser, tmp_path):
 
 def test_the_worst_comes_first_with_its_reference_crop_and_names_stay_text(fitted, opened):
     report = Report(fitted)
-    report.add(replace(fitted.predict(part(4)), path="good.png"))
-    report.add(Result("broken.png", error="the file is empty"))
-    report.add(replace(fitted.predict(part(7, "stain")), path=HOSTILE))
+    report.write(replace(fitted.predict(part(4)), path="good.png"))
+    report.write(Result("broken.png", error="the file is empty"))
+    report.write(replace(fitted.predict(part(7, "stain")), path=HOSTILE))
     page = opened(report)
     expect(page.locator(".name")).to_have_text([HOSTILE, "good.png", "broken.png"])
     expect(page.get_by_alt_text("Reference, region 1")).to_be_visible()
@@ -40,7 +40,7 @@ def test_the_worst_comes_first_with_its_reference_crop_and_names_stay_text(fitte
 def test_ten_thousand_rows_are_shown_a_page_at_a_time_and_can_be_searched(fitted, opened):
     report, result = Report(fitted), fitted.predict(part(4))
     for number in range(10_000):
-        report.add(replace(result, path=f"{number:05}.png", score=result.score - number * 1e-6))
+        report.write(replace(result, path=f"{number:05}.png", score=result.score - number * 1e-6))
     page = opened(report)
     expect(page.locator("article")).to_have_count(48)
     assert page.evaluate("rows.filter((row) => row.frames).length") == MOST_PICTURED

@@ -8,8 +8,6 @@ import pytest
 from helpers.parts import good_parts, part, saved, small
 
 from oddspot import Detector, ImageError
-from oddspot.export.onnx import export_onnx
-from oddspot.model.file import fingerprint
 
 PAPER = {"memory_backbone": "same", "cells": 36, "int8": False}
 CASES = {
@@ -61,12 +59,12 @@ def test_a_score_is_the_same_by_path_in_a_batch_and_after_saving(detector, tmp_p
     loaded = Detector.load(tmp_path / "m.oddspot")
     assert [loaded.predict(path).score for path in paths] == scores(detector)
     assert loaded.threshold == detector.threshold
-    if not detector.settings.resolved.tsc:
+    if not detector.model.settings.options["tsc"]:
         assert [result.score for result in loaded.predict_many(paths)] == pytest.approx(scores(detector), rel=1e-3)
 
 
 def test_adding_equals_fitting_at_once_and_the_same_seed_gives_the_same_model(new, detector):
-    assert fingerprint(new().fit(GOOD[:2]).add(GOOD[2:]).model) == fingerprint(detector.model)
+    assert new().fit(GOOD[:2]).add(GOOD[2:]).fingerprint == detector.fingerprint
 
 
 def test_a_failed_add_changes_nothing(detector, tmp_path):
@@ -78,9 +76,9 @@ def test_a_failed_add_changes_nothing(detector, tmp_path):
 
 def test_training_lowers_the_loss(detector):
     if detector.settings.method == "default":
-        assert "losses" not in detector.model.state
+        assert not hasattr(detector.model.state, "losses")
     else:
-        assert detector.model.state["losses"][-1] < detector.model.state["losses"][0]
+        assert detector.model.state.losses[-1] < detector.model.state.losses[0]
 
 
 def test_one_reference_and_its_copies_give_the_same_threshold(new):
@@ -106,7 +104,7 @@ def test_pytorch_agrees_with_openvino_within_five_percent(detector, tmp_path):
 
 def test_the_export_is_the_same_model(detector, tmp_path):
     detector.save(tmp_path / "m.oddspot")
-    export_onnx(plain := Detector.load(tmp_path / "m.oddspot", device="torch-cpu"), tmp_path / "m.onnx")
+    (plain := Detector.load(tmp_path / "m.oddspot", device="torch-cpu")).export(tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     for pixels in QUERIES:
         (score, _, values), result = session.run(None, {"image": pixels}), plain.predict(pixels)

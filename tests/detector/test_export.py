@@ -8,7 +8,6 @@ from helpers.parts import good_parts, part, small
 from PIL import Image
 
 from oddspot import Detector
-from oddspot.export.onnx import export_onnx
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +48,7 @@ def test_it_agrees_with_predict_within_one_percent(session, fitted, model_path, 
 def test_the_ignore_mask_is_inside(tmp_path):
     mask, stamped = np.zeros((560, 560), bool), part(6, "crack")
     mask[:70, :200], stamped[:70, :200] = True, 255
-    export_onnx(detector := Detector(ignore=mask, device="torch-cpu").fit(good_parts(2)), tmp_path / "m.onnx")
+    (detector := Detector(ignore=mask, device="torch-cpu").fit(good_parts(2))).export(tmp_path / "m.onnx")
     score, _, values = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"image": stamped})
     assert score.item() == pytest.approx(detector.predict(part(6, "crack")).score, rel=0.01)
     assert not values[mask].any()

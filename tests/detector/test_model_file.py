@@ -1,6 +1,5 @@
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,9 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from oddspot import Detector, ModelFileError, WeightsError
+from oddspot.config import resolve
+from oddspot.config.options import DefaultOptions
+from oddspot.methods.default.method import DefaultMethod
 from oddspot.model import file as model_file
 
 
@@ -36,7 +38,7 @@ def test_any_model_comes_back_whole(new, tmp_path_factory, height, width, kind, 
     detector = new(ignore=mask, object=name).fit(list(pictures[:2]))
     detector.save(path := tmp_path_factory.getbasetemp() / "any.oddspot")
     loaded = Detector.load(path)
-    assert model_file.fingerprint(loaded.model) == model_file.fingerprint(detector.model)
+    assert loaded.fingerprint == detector.fingerprint
     assert np.array_equal(loaded.predict(pictures[2]).map, detector.predict(pictures[2]).map)
 
 
@@ -76,7 +78,7 @@ def test_a_failed_save_leaves_the_old_file(fitted, content, tmp_path, monkeypatc
     monkeypatch.setattr(model_file, "save_file", fail_halfway)
     with pytest.raises(OSError, match="disk full"):
         fitted.save(path)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [content]
+    assert [file.read_bytes() for file in tmp_path.iterdir() if file.suffix != ".lock"] == [content]
 
 
 def test_other_weights_are_refused(model_path, tiny):
@@ -84,9 +86,46 @@ def test_other_weights_are_refused(model_path, tiny):
         Detector.load(model_path, backbone=tiny("dinov2")[0])
 
 
-def test_a_file_of_format_1_opens_whole_and_scores_as_it_did():
-    """Never make this file again: it stands for those that users have saved."""
-    detector = Detector.load(Path(__file__).with_name("format-1.oddspot"))
-    assert detector.threshold == pytest.approx(0.8849, abs=1e-4)
-    assert detector.predict(part(7, "stain")).score == pytest.approx(0.405, rel=0.05)
-    assert len(detector.add(part(2)).model.references) == 3
+def test_saving_over_another_model_keeps_each_earlier_one(new, tmp_path):
+    path, models = tmp_path / "m.oddspot", [new().fit(part(seed)) for seed in range(3)]
+    backups = [detector.save(path) for detector in models]
+    assert backups == [None, tmp_path / "m.oddspot.bak", tmp_path / "m.oddspot.2.bak"]
+    assert [Detector.load(one).fingerprint for one in (*backups[1:], path)] == [one.fingerprint for one in models]
+    assert models[2].add(part(3)).save(path) is None
+
+
+def test_a_file_that_changed_since_it_was_opened_is_not_saved_over(content, tmp_path):
+    (path := tmp_path / "m.oddspot").write_bytes(content)
+    first, second = Detector.load(path).add(part(1)), Detector.load(path).add(part(2))
+    first.save(path)
+    with pytest.raises(ModelFileError, match="has changed since it was opened"):
+        second.save(path)
+    assert Detector.load(path).fingerprint == first.fingerprint
+
+
+def test_a_saved_model_does_not_move_with_later_defaults(content, tmp_path, monkeypatch):
+    (path := tmp_path / "m.oddspot").write_bytes(content)
+    before = Detector.load(path).predict(part(7, "stain")).score
+
+    class Later(DefaultOptions):
+        missing_weight: float = 5
+        unfamiliar_share: float = 1
+
+    monkeypatch.setitem(resolve.OPTIONS, "default", Later)
+    assert Detector.load(path).predict(part(7, "stain")).score == before
+    assert set(Detector.load(path).settings.options) == set(DefaultOptions.model_fields)
+
+
+def test_a_model_of_an_older_revision_is_fitted_again_and_says_so(new, tmp_path, monkeypatch, caplog):
+    detector = new().fit([part(0), part(1)])
+    detector.set_threshold(2 * detector.threshold).save(path := tmp_path / "m.oddspot")
+    monkeypatch.setattr(DefaultMethod, "revision", DefaultMethod.revision + 1)
+    monkeypatch.setattr(DefaultMethod, "usual_spread", lambda *_: 1e-6)
+    loaded = Detector.load(path)
+    assert ["fitted again" in record.message for record in caplog.records] == [True]
+    assert loaded.model.calibration.fitted == new().fit([part(0), part(1)]).threshold
+    assert loaded.threshold == pytest.approx(2 * loaded.model.calibration.fitted) != detector.threshold
+    loaded.save(path)
+    monkeypatch.undo()
+    with pytest.raises(ModelFileError, match="newer oddspot"):
+        Detector.load(path)

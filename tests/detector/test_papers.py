@@ -6,7 +6,7 @@ from helpers.parts import good_parts, part, small
 
 from oddspot import Detector
 from oddspot.config import recipes
-from oddspot.config.settings import CcbOptions
+from oddspot.config.paper_options import CcbOptions
 from oddspot.methods.papers.prompts import GENERAL, phrases_for
 
 FAMILIES = {"openai/": "clip", "timm/vit": "open_clip", "google/vit": "vit", "google/siglip": "siglip"}
@@ -47,7 +47,7 @@ def test_many_references_are_held_to_the_banks_budget(tiny):
     options = {"memory_backbone": "same", "language": False, "cells": 16, "bank": 40}
     pictures = np.random.default_rng(0).integers(0, 255, (30, 56, 56, 3), np.uint8)
     detector = Detector(method="remp-ad", backbone=tiny("dinov2")[0], options=options, device="torch-cpu").fit(pictures)
-    assert detector.model.state["bank"].shape[1] == 40
+    assert detector.model.state.bank.shape[1] == 40
 
 
 @pytest.mark.parametrize("name", ["brain MRI", "liver CT", "retinal OCT", "chest x-ray", "histopathology slide"])

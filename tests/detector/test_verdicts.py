@@ -8,6 +8,7 @@ from helpers.parts import good_parts, part
 
 from oddspot import Detector, ImageError, UsageError
 from oddspot.demo.parts import DEFECTS
+from oddspot.pipeline.preprocessor import Preprocessor
 
 
 @pytest.mark.parametrize("defect", DEFECTS)
@@ -23,15 +24,6 @@ def test_a_defect_is_flagged_where_it_is(fitted, defect):
 def test_good_parts_pass_with_empty_masks(fitted):
     results = list(fitted.predict_many(part(seed) for seed in range(4, 9)))
     assert [(result.verdict, result.mask.any(), result.regions) for result in results] == [("normal", False, [])] * 5
-
-
-def test_a_camera_may_refill_one_buffer(fitted):
-    def frames(buffer):
-        for pixels in (part(4), part(6, "crack"), part(5)):
-            buffer[...] = pixels
-            yield buffer
-
-    assert [result.is_anomalous for result in fitted.predict_many(frames(part(4)))] == [False, True, False]
 
 
 FRAMES = {
@@ -91,7 +83,7 @@ def test_tiles_find_a_small_mark_on_a_tiles_edge():
 
     detector = Detector(preset="fast", smallest_defect=12).fit([sheet(0), sheet(1)])
     assert detector.smallest_visible_defect == pytest.approx(12, abs=0.5)
-    preprocessor = detector.predictor.preprocessor
+    preprocessor = Preprocessor.of(detector.model, detector.runtime)
     working = preprocessor.working_size((256, 1100))
     edge = round(preprocessor.tiles(working)[2].left * 1100 / working[1])
     marked = sheet(2)

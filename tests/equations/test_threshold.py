@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 
-from oddspot.calibration.threshold import Calibration, images_needed, odd_ones
+from oddspot.calibration.calibration import Calibration
+from oddspot.calibration.threshold import fit_threshold, good_scores, images_needed, odd_ones
 
 
 def calibration(scores, rate=0.05):
-    facts = {"nudged": 0.01, "usual_spread": 0.03, "independent": True, "map_floor": 0, "map_ratio": 1}
-    return Calibration(false_alarms=rate, scores=sorted(scores), **facts)
+    scores, good = sorted(scores), good_scores(scores, 0.01, 0.03)
+    facts = {"scales": {}, "independent": True, "map_floor": 0, "map_ratio": 1}
+    return Calibration(
+        false_alarms=rate, scores=scores, good=good, fitted=fit_threshold(scores, good, 0.01, rate), **facts
+    )
 
 
 def test_how_many_images_a_rate_needs():
@@ -16,14 +20,14 @@ def test_how_many_images_a_rate_needs():
 @pytest.mark.parametrize(("count", "rate"), [(19, 0.05), (39, 0.05), (29, 0.1)])
 def test_the_conformal_threshold_keeps_its_rate_on_any_distribution(count, rate):
     draws = 0.2 + np.random.default_rng(0).pareto(2, (6000, count + 1))
-    alarms = [new > calibration(scores, rate).threshold for new, *scores in draws.tolist()]
+    alarms = [new > calibration(scores, rate).fitted for new, *scores in draws.tolist()]
     assert np.mean(alarms) == pytest.approx(rate, abs=0.012)
 
 
 def test_p_values_agree_with_the_conformal_verdict():
     fitted = calibration(np.linspace(0.1, 0.5, 39).tolist())
     for score in np.linspace(0, 0.6, 200):
-        assert (score > fitted.threshold) == (fitted.p_value(score) <= 0.05)
+        assert (score > fitted.fitted) == (fitted.p_value(score) <= 0.05)
 
 
 def test_too_few_references_say_what_can_be_promised():
@@ -35,8 +39,8 @@ def test_a_long_normal_volume_is_not_flagged_for_its_length():
     random = np.random.default_rng(0)
     fitted = calibration(random.lognormal(-1.2, 0.1, 200).tolist())
     worst = random.lognormal(-1.2, 0.1, (2000, 300)).max(axis=1)
-    assert (worst > fitted.threshold).mean() > 0.99
-    assert (worst > fitted.threshold * fitted.allowance(300)).mean() < 0.12
+    assert (worst > fitted.fitted).mean() > 0.99
+    assert (worst > fitted.fitted * fitted.allowance(300)).mean() < 0.12
 
 
 def test_odd_references_need_three_to_tell():

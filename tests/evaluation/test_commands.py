@@ -5,10 +5,8 @@ import pytest
 from helpers.command import oddspot
 from helpers.sets import write_set
 
-from oddspot import Detector
 from oddspot.evaluation.adapter_training import train_adapter
-from oddspot.evaluation.layouts import find_sets
-from oddspot.model.adapter_file import read_adapter
+from oddspot.methods.papers.adapter_file import read_adapter
 
 
 def record_in(folder):
@@ -40,8 +38,8 @@ def test_an_adapter_resumes_to_the_same_weights_and_is_never_evaluated_on_its_ow
     whole, resumed = tmp_path / "whole", tmp_path / "resumed"
     assert oddspot("train-adapter", auxiliary, "-o", whole, *words).status == 0
 
-    detector = Detector(method="remp-ad", backbone=folder, options={"memory_backbone": "same"}, device="torch-cpu")
-    next(train_adapter(detector, find_sets(auxiliary), resumed, 3, resume=False))
+    settings = {"method": "remp-ad", "backbone": folder, "options": {"memory_backbone": "same"}}
+    next(train_adapter(auxiliary, resumed, settings, device="torch-cpu"))
     use = ("--method", "remp-ad", "--adapter", resumed, "--shots", 1, "--seeds", 1, "--out", tmp_path, *words)
     assert "partly trained" in oddspot("evaluate", other, *use).err
     assert oddspot("train-adapter", auxiliary, "-o", resumed, "--resume", *words).out.count("Epoch") == 2

@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 FAULTS = ("too dark", "too bright", "blank or washed out", "overexposed")
+# A blank or badly exposed frame scores at least this many thresholds.
+FAULT_SCORE = 2.0
 # A frame may be this many times darker or brighter than any reference, and more where they vary.
 BRIGHTNESS_SLACK, CONTRAST_SLACK, GLARE_SLACK = 1.7, 3.0, 0.3
 FEW_REFERENCES_SLACK = 0.8
@@ -26,6 +28,8 @@ def measure(pixels: Any) -> tuple[Any, Any, Any]:
 
 
 class Exposure(BaseModel, frozen=True):
+    """The bounds within which a frame's light is like the references'."""
+
     darkest: float
     brightest: float
     least_contrast: float
@@ -33,6 +37,7 @@ class Exposure(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, measures: Sequence[tuple[float, float, float]]) -> Self:
+        """From `measure` of each reference."""
         brightness, contrast, glare = np.array(measures, float).T
         brightness = brightness.clip(min=NOISE)
         variety = brightness.max() / brightness.min()
@@ -56,4 +61,5 @@ class Exposure(BaseModel, frozen=True):
         )
 
     def fault(self, pixels: np.ndarray) -> str | None:
+        """The first of FAULTS that holds, if any."""
         return next((fault for fault, found in zip(FAULTS, self.breaches(pixels), strict=True) if found), None)

@@ -1,11 +1,10 @@
 """Test-time self-calibration: CCB/TSC, equations 12 to 17."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 import numpy as np
 
-Operator = Literal["pagerank", "knn", "laplacian", "label-propagation"]
+from oddspot.config.tsc_options import Operator
 
 # The graph holds 30% of all pairs. Past this many images it is built on random parts of the batch,
 # each of which has the whole batch's make-up, so that time and memory grow in proportion.

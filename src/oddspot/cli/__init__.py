@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from oddspot.cli import demo, evaluate, export, fit, score, serve
+from oddspot.cli import demo, evaluate, export, fit, score, serve, train_adapter
 from oddspot.cli.terminal import complain
 from oddspot.errors import ImageError, OddspotError
 
@@ -22,13 +22,14 @@ for command in (
     fit.add,
     serve.serve,
     evaluate.evaluate,
-    evaluate.train_adapter,
+    train_adapter.train_adapter,
     export.export,
 ):
     app.command()(command)
 
 
 def main() -> None:
+    """Runs the command. An error that oddspot raises on purpose becomes one line and an exit status."""
     try:
         app(prog_name="oddspot")
     except OddspotError as error:

@@ -1,89 +1,93 @@
-"""The options that several commands share, and how they combine with settings files."""
+"""The options that several commands share. Those that shape a model are made from `Settings`."""
 
-import tempfile
+import inspect
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Option
+from typer import Argument, Option
 
-from oddspot.cli.terminal import complain, counted
+from oddspot.cli.terminal import mention_passed_over
 from oddspot.config import recipes
+from oddspot.config.settings import Settings
 from oddspot.errors import UsageError
 
 if TYPE_CHECKING:
     from oddspot.images.inputs import Source
 
-Method = Annotated[str | None, Option(metavar="NAME", help="default, remp-ad, ccb-tsc or musc.")]
-Preset = Annotated[str | None, Option(metavar="NAME", help="fast, balanced (the default) or accurate.")]
-Backbone = Annotated[str | None, Option(metavar="NAME|DIR", help="A Hugging Face model, or a folder that holds one.")]
+Model = Annotated[Path, Argument(metavar="MODEL")]
 Weights = Annotated[
     Path | None, Option("--backbone", metavar="DIR", help="A folder with the model's weights, for use offline.")
 ]
-Object = Annotated[str | None, Option(metavar="TEXT", help='What the images show, such as "chest x-ray", for prompts.')]
-FalseAlarms = Annotated[
-    float | None, Option(metavar="RATE", help="The share of good images that may be flagged (0.05).")
-]
-Ignore = Annotated[Path | None, Option(metavar="MASK", help="An image of the same size, white where nothing counts.")]
-SmallestDefect = Annotated[float | None, Option(metavar="PIXELS", help="Tile large images to see defects this small.")]
-Window = Annotated[str | None, Option(metavar="NAME|C,W", help="lung, liver, brain, bone, or a centre and width.")]
-Seed = Annotated[int | None, Option(metavar="N", help="For the methods that train (0).")]
-Adapter = Annotated[Path | None, Option(metavar="FILE", help="For remp-ad: a projection from train-adapter.")]
-Parts = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Switch or tune a part. May repeat.")]
-SettingsFiles = Annotated[
-    list[str] | None, Option(metavar="FILE|NAME", help="A TOML file or a named recipe. May repeat.")
-]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Together = Annotated[bool, Option("--together", help="Let the batch's images inform each other.")]
+# `Detector`'s keywords under each label. There is one, "", unless a settings file holds several.
+Variants = dict[str, recipes.Recipe]
+
+KEYWORDS: dict[str, Any] = {
+    one.name: Annotated[
+        (one.type if one.type in (int, float, int | None, float | None) else str) | None,  # type: ignore[operator]
+        Option(metavar=one.metadata["metavar"], help=one.metadata["description"]),
+    ]
+    for one in fields(Settings)
+    if one.metadata
+} | {
+    "ignore": Annotated[
+        Path | None, Option(metavar="MASK", help="An image of the same size, white where nothing counts.")
+    ]
+}
+SETTINGS = KEYWORDS | {
+    "adapter": Annotated[Path | None, Option(metavar="FILE", help="For remp-ad: a projection from train-adapter.")],
+    "set": Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Switch or tune a part. May repeat.")],
+    "settings": Annotated[
+        list[str] | None, Option(metavar="FILE|NAME", help="A TOML file or a named recipe. May repeat.")
+    ],
+}
 
 
-def variants_from(context: typer.Context) -> dict[str, recipes.Recipe]:
+def _variants(given: dict[str, Any]) -> Variants:
     """Settings files in order, and then what the command line says."""
-    given: dict[str, Any] = context.params
-    variants: dict[str, recipes.Recipe] = {"": {}}
-    for name in given.get("settings") or ():
-        variants = {
-            f"{first} {second}".strip(): recipes.merged(earlier, later)
-            for first, earlier in variants.items()
-            for second, later in recipes.read_variants(name).items()
-        }
-    options = dict(map(recipes.parse_option, given.get("parts") or ()))
+    options = dict(map(recipes.parse_option, given.get("set") or ()))
     options |= {"adapter": str(given["adapter"])} if given.get("adapter") else {}
-    spoken = {
-        key: value for key in (*recipes.KEYS, "ignore") if (value := given.get(key)) is not None and value is not False
-    }
-    return {label: recipes.merged(variant, spoken, {"options": options}) for label, variant in variants.items()}
+    spoken = {name: given[name] for name in KEYWORDS if given.get(name) is not None}
+    return recipes.combine(given.get("settings") or (), spoken | {"options": options})
 
 
-def settings_from(context: typer.Context) -> recipes.Recipe:
-    variants = variants_from(context)
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Shows a command's `variants` parameter to Typer as an option for each of these SETTINGS, or for all."""
+    names = names or tuple(SETTINGS)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def gathering(**given: Any) -> None:
+            command(variants=_variants({name: given.pop(name) for name in names}), **given)
+
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "variants"]
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=SETTINGS[name])
+            for name in names
+        ]
+        gathering.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        gathering.__annotations__ = {one.name: one.annotation for one in (*own, *added)}
+        return gathering
+
+    return decorate
+
+
+def only_variant(variants: Variants) -> recipes.Recipe:
+    """`Detector`'s keywords, for a command that makes one model."""
     if len(variants) > 1:
         raise UsageError("these settings hold several variants, which only evaluate can run")
-    return {key: value for key, value in variants.popitem()[1].items() if key != "together"}
+    return {key: value for key, value in next(iter(variants.values())).items() if key != "together"}
 
 
 def sources_in(paths: list[Path]) -> "list[Source]":
+    """The inputs in these files and folders. Says what it passed over."""
     from oddspot.sources.discovery import discover
 
     found = discover(paths)
-    if found.dicom_without_picture:
-        complain(f"Passed over {counted(found.dicom_without_picture, 'DICOM object')} with no picture.")
+    mention_passed_over(+Counter({"DICOM object with no picture": found.dicom_without_picture}))
     return found.sources
-
-
-def check_folder(folder: Path) -> None:
-    """Fails before long work, not after it."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise UsageError(f"cannot write to {folder}: {cause}") from error
-
-
-def check_output(path: Path, ending: str) -> None:
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder; name a file that ends in {ending}")
-    if path.exists() and path.suffix != ending:
-        raise UsageError(f"{path} exists and does not end in {ending}, so it is not overwritten")
-    check_folder(path.parent)

@@ -11,16 +11,15 @@ from oddspot.errors import UsageError
 SHORTEST_TOKEN = 16
 
 
+@options.with_settings("preset", "window", "backbone")
 def serve(
+    variants: options.Variants,
     model: Annotated[Path | None, Argument(metavar="[MODEL]", help="Start from this model. Save writes to it.")] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N")] = 8000,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any address but this machine's own needs a token.")
     ] = "127.0.0.1",
     token: Annotated[str | None, Option(envvar="ODDSPOT_TOKEN", metavar="TEXT", help="Or set ODDSPOT_TOKEN.")] = None,
-    preset: options.Preset = None,
-    window: options.Window = None,
-    backbone: options.Backbone = None,
     device: options.Device = "auto",
 ) -> None:
     """Run the review page and the HTTP API."""
@@ -34,14 +33,15 @@ def serve(
         raise UsageError(
             f"other machines can reach {host}, so set ODDSPOT_TOKEN to {SHORTEST_TOKEN} or more characters"
         )
-    if model and (preset or window):
+    settings = options.only_variant(variants)
+    if model and settings.keys() & {"preset", "window"}:
         raise UsageError("a saved model has its own preset and window")
     if model:
-        detector = Detector.load(model, backbone=backbone, device=device)
+        detector = Detector.load(model, backbone=settings.get("backbone"), device=device)
     else:
-        detector = Detector(preset=preset or "balanced", window=window, backbone=backbone, device=device)
+        detector = Detector(**settings, device=device)
     # Any download and conversion happen now, not during the first request.
-    (detector.predictor.method if model else detector.new_method()).load()
+    detector.warm_up()
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

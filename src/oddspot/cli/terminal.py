@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from oddspot.support.progress import Step
 
@@ -15,21 +15,26 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
+    """One line of a command's answer."""
     # On Windows a redirected stream cannot hold every letter of a file's name.
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def complain(text: str) -> None:
+    """One line on standard error, in place of any progress bar."""
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
     print(erase + printable(text), file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def mention_passed_over(kinds: Mapping[str, int]) -> None:
+    """What a folder held that is no input, by kind."""
+    if kinds:
+        complain(f"Passed over: {', '.join(f'{kind} ({count:,})' for kind, count in kinds.items())}.")
 
 
-def progress(steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+def progress(steps: Iterable[Step], label: str, total: int | None) -> Iterator[Step]:
+    """A bar at a terminal, and a line now and then in a log."""
     from tqdm import tqdm
 
     if sys.stderr.isatty():
@@ -39,5 +44,5 @@ def progress(steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
     for done, step in enumerate(steps, start=1):
         yield step
         if time.monotonic() - last > SECONDS_BETWEEN_LOG_LINES:
-            complain(f"{label}: {done:,} of {total:,}")
+            complain(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
             last = time.monotonic()

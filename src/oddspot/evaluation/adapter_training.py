@@ -1,31 +1,35 @@
 """Trains ReMP-AD's projection on labelled auxiliary sets, as the paper does."""
 
 import hashlib
+import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from oddspot.detector import Detector
+from oddspot.config.resolve import checked, pinned, window_of
 from oddspot.errors import ImageError, UsageError
-from oddspot.evaluation.layouts import Case, LabelledSet
+from oddspot.evaluation.layouts import Case, find_sets
 from oddspot.evaluation.protocol import for_set
 from oddspot.images.readers.dispatch import read
 from oddspot.images.transforms.intensity import Intensity, Levels
 from oddspot.images.transforms.resize import resize
+from oddspot.methods import new_method
 from oddspot.methods.papers.adapter import AdapterTraining, example_of
+from oddspot.methods.papers.adapter_file import Adapter, AdapterHeader, read_adapter
 from oddspot.methods.papers.remp_ad import LanguageGuided
-from oddspot.model.adapter_file import Adapter, AdapterHeader, read_adapter
-from oddspot.runtime import Arrays
-from oddspot.support.files import replacing
+from oddspot.runtime import Arrays, Runtime
+from oddspot.support.files import check_folder, replacing
+from oddspot.support.progress import Progress, silent
 
 
-def _example(method: LanguageGuided[Any], case: Case, text: np.ndarray) -> Arrays:
+def _example(method: LanguageGuided[Any, Any], case: Case, text: np.ndarray) -> Arrays:
     try:
-        scan = read(case.image, method.settings.window_span)
+        scan = read(case.image, window_of(method.settings))
         size = method.size_for(scan.stored[0].shape[:2])
         picture = Intensity.fit([Levels.of(scan)]).for_scan(scan)(resize(scan.frame(0), size))
     except ImageError as error:
@@ -34,21 +38,39 @@ def _example(method: LanguageGuided[Any], case: Case, text: np.ndarray) -> Array
     return example_of(method.encode(picture), text, np.zeros(size, bool) if mask is None else mask)
 
 
+def _is_same_training(first: AdapterHeader, second: AdapterHeader) -> bool:
+    """An earlier release knew fewer settings, so both are spelled out with today's."""
+    settings = [pinned(checked(json.loads(header.settings))) for header in (first, second)]
+    return (first.fits, first.sets, settings[0]) == (second.fits, second.sets, settings[1])
+
+
 def train_adapter(
-    detector: Detector, sets: Sequence[LabelledSet], path: Path, epochs: int, *, resume: bool
+    dataset: Path,
+    path: Path,
+    given: Mapping[str, Any],
+    *,
+    epochs: int = 3,
+    resume: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
 ) -> Iterator[float]:
-    """Yields each epoch's loss once it is saved. Features wait on disk beside `path` until training ends."""
-    method, progress = detector.new_method(), detector.progress
+    """Yields each epoch's loss once it is saved. `given` holds settings, as `Detector` takes them.
+
+    Features wait on disk beside `path` until training ends.
+    """
+    method = new_method(checked(given), Runtime(device))
     if not isinstance(method, LanguageGuided) or not method.options.language:
         raise UsageError("only the language branch of remp-ad and musc has an adapter")
-    if not (sets := [one for one in sets if one.has_masks]):
+    if not (sets := [one for one in find_sets(dataset) if one.has_masks]):
         raise UsageError("training an adapter needs a set with masks")
-    settings = method.settings.model_dump_json()
+    earlier = read_adapter(path) if path.exists() else None  # Nothing but an adapter is overwritten.
+    check_folder(path.parent)
+    settings = json.dumps(asdict(method.settings))
     header = AdapterHeader(
         fits=method.adapter_fits, settings=settings, sets=[one.fingerprint() for one in sets], epochs=epochs, losses=[]
     )
-    earlier = read_adapter(path) if resume and path.exists() else None
-    if earlier and earlier.header.model_copy(update={"epochs": epochs, "losses": []}) != header:
+    earlier = earlier if resume else None
+    if earlier and not _is_same_training(earlier.header, header):
         raise UsageError(f"{path} was started with other data or settings, so it cannot be resumed")
 
     folder = path.with_name(f".{path.name}.features")

@@ -1,5 +1,7 @@
 """The few-shot protocol: seeded draws of references, each scored on the whole test split."""
 
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,20 +12,24 @@ import numpy as np
 
 from oddspot.detector import Detector
 from oddspot.errors import ImageError, UsageError
-from oddspot.evaluation.layouts import LabelledSet
+from oddspot.evaluation.layouts import LabelledSet, find_sets
 from oddspot.evaluation.metrics import PixelMetrics, image_metrics
-from oddspot.model.adapter_file import read_adapter
+from oddspot.methods.papers.adapter_file import read_adapter
 from oddspot.runtime import Runtime
 from oddspot.runtime.memo import Memo
+from oddspot.support.files import check_folder, replacing
 from oddspot.support.progress import Progress, silent
 
 # Draws and variants meet the same test images, and share their features up to this size.
 MEMO_BYTES = 2**30
+RECORD = "evaluation.json"
 Metrics = dict[str, float]
 
 
 @dataclass(frozen=True)
 class Run:
+    """One draw of references on one set, and what it scored."""
+
     variant: str
     set: str
     shots: str
@@ -33,6 +39,7 @@ class Run:
 
 
 def draw(good: Sequence[Path], shots: str, seed: int) -> list[Path]:
+    """`shots` is a number or "all"."""
     if shots == "all":
         return list(good)
     return [good[index] for index in np.random.default_rng(seed).permutation(len(good))[: int(shots)]]
@@ -45,6 +52,7 @@ def for_set(settings: Mapping[str, Any], labelled: LabelledSet) -> dict[str, Any
 
 
 def measure(detector: Detector, labelled: LabelledSet, together: bool, progress: Progress = silent) -> Metrics:
+    """Scores a set's test images with a fitted detector."""
     cases, pixels = labelled.cases, PixelMetrics()
     results = detector.predict_many([case.image for case in cases], together=together)
     scores, flagged, has_masks = [], [], labelled.has_masks
@@ -59,7 +67,7 @@ def measure(detector: Detector, labelled: LabelledSet, together: bool, progress:
     return image_metrics(np.array(scores), np.array(flagged), is_bad) | pixels.summary()
 
 
-def evaluate(
+def runs_of(
     sets: Sequence[LabelledSet],
     variants: Mapping[str, Mapping[str, Any]],
     shots: Sequence[str],
@@ -113,3 +121,49 @@ def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
             for name, of in draws
         ]
     return rows
+
+
+def evaluate(
+    dataset: Path,
+    out: Path,
+    *,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    shots: Sequence[int | str] = (4,),
+    seeds: int = 3,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> list[dict[str, Any]]:
+    """Measure accuracy on labelled sets, as `oddspot evaluate` does.
+
+    Parameters
+    ----------
+    dataset : Path
+        A labelled set, or a folder of them.
+    out : Path
+        Where evaluation.json goes. It is written anew after every draw.
+    variants : mapping, optional
+        `Detector`'s keywords, and perhaps `together`, under each label.
+    shots : sequence of int or "all"
+        How many references to draw.
+    seeds : int
+        How many draws.
+
+    Returns
+    -------
+    list of dict
+        Each metric's `mean` and `spread` over the draws, by `variant`, `shots` and `set`.
+    """
+    counts = list(dict.fromkeys(str(count).strip() for count in shots))
+    if not all(re.fullmatch(r"all|[1-9][0-9]*", count) for count in counts):
+        raise UsageError(f"--shots takes numbers from 1 up or `all`, with commas between, not {','.join(counts)!r}")
+    variants = variants or {"": {}}
+    for variant in variants.values():  # A wrong setting must show before hours of work, not after.
+        Detector(**{key: value for key, value in variant.items() if key != "together"}, device=device)
+    sets, runs = find_sets(Path(dataset)), []
+    check_folder(out := Path(out))
+    for run in runs_of(sets, variants, counts, seeds, device, progress):
+        runs.append(run)
+        record = {"settings": variants, "summary": summarise(runs), "runs": [vars(run) for run in runs]}
+        with replacing(out / RECORD) as draft:
+            draft.write_text(json.dumps(record, indent=1, default=str))
+    return summarise(runs)

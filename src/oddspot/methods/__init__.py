@@ -1,10 +1,10 @@
 """Short recipes that wire backbones and scoring together."""
 
-from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from oddspot.backbones.catalog import Backbone
+from oddspot.backbones.weights import resolve
+from oddspot.config.resolve import backbone_names, pinned
 from oddspot.config.settings import Settings
 from oddspot.methods.base import Method
 from oddspot.runtime import Runtime
@@ -17,6 +17,13 @@ METHODS = {
 }
 
 
-def method_for(settings: Settings, backbones: Mapping[str, Backbone], runtime: Runtime) -> Method[Any]:
-    module, name = METHODS[settings.method]
-    return getattr(import_module(f"{__name__}.{module}"), name)(settings, backbones, runtime)
+def method_named(name: str) -> type[Method[Any, Any]]:
+    """Only the method in use is imported."""
+    module, kind = METHODS[name]
+    return getattr(import_module(f"{__name__}.{module}"), kind)
+
+
+def new_method(settings: Settings, runtime: Runtime) -> Method[Any, Any]:
+    """The method that the settings name, with its options spelled out and its weights found or fetched."""
+    backbones = {role: resolve(name) for role, name in backbone_names(settings).items()}
+    return method_named(settings.method)(pinned(settings), backbones, runtime)

@@ -1,48 +1,42 @@
-"""A model as one safetensors file, with a JSON header. docs/model-file.md gives the format."""
+"""A model as one safetensors file, with a checksum."""
 
 import json
 import zlib
-from pathlib import Path, PurePath
+from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
-from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from oddspot.backbones.catalog import Backbone
-from oddspot.calibration.exposure import Exposure
-from oddspot.calibration.threshold import Calibration
-from oddspot.config.settings import Settings
 from oddspot.errors import ModelFileError
-from oddspot.images.transforms.ignore import IgnoreMask
-from oddspot.images.transforms.intensity import Intensity, Levels
-from oddspot.images.transforms.resize import Size
-from oddspot.model.model import Model, Reference
+from oddspot.methods import method_named
+from oddspot.model.layout import Header, pack, state_arrays, unpack, unpack_given
+from oddspot.model.migrations import MIGRATIONS
+from oddspot.model.model import Given, Model
 from oddspot.runtime import Arrays
-from oddspot.support.files import replacing
+from oddspot.support.files import back_up, lock_for, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30
-PREPROCESSING = "whole frame; antialiased bilinear resize to whole patches; intensity mapping; backbone's statistics"
 
 
-class ReferenceEntry(BaseModel):
-    name: str
-    size: Size
-    levels: Levels
-    frames: int
+@dataclass(frozen=True)
+class Outdated:
+    """A model whose method has changed its mathematics since. It has to be fitted again."""
+
+    given: Given
+    # What it had learned, of which trained weights may be kept.
+    state: Arrays
+    fitted_threshold: float
 
 
-class Header(BaseModel):
-    preprocessing: str
-    settings: Settings
-    backbones: dict[str, Backbone]
-    references: list[ReferenceEntry]
-    ignore_size: Size | None
-    intensity: Intensity
-    exposure: Exposure
-    calibration: Calibration
-    odd: list[int]
+@dataclass(frozen=True)
+class Stored:
+    """What a file held, and the file's own format and checksum."""
+
+    model: Model | Outdated
+    format: int
+    checksum: str
 
 
 def _checksum(header: str, arrays: Arrays) -> str:
@@ -54,90 +48,88 @@ def _checksum(header: str, arrays: Arrays) -> str:
     return f"{total:08x}"
 
 
-def _contents(model: Model) -> tuple[str, Arrays]:
-    arrays = {f"state.{name}": values for name, values in model.state.items()} | {"origins": model.origins}
-    entries = []
-    for index, reference in enumerate(model.references):
-        arrays |= {f"reference.{index}.{number}": frame for number, frame in enumerate(reference.frames)}
-        # Folder names often say who a patient or a customer is.
-        name = PurePath(reference.name).name.encode(errors="replace").decode()
-        entries.append(
-            ReferenceEntry(name=name, size=reference.size, levels=reference.levels, frames=len(reference.frames))
-        )
-    if model.ignore:
-        arrays["ignore"] = np.packbits(model.ignore.mask)
-    header = Header(
-        preprocessing=PREPROCESSING,
-        settings=model.settings,
-        backbones=model.backbones,
-        references=entries,
-        ignore_size=model.ignore.mask.shape if model.ignore else None,
-        intensity=model.intensity,
-        exposure=model.exposure,
-        calibration=model.calibration,
-        odd=model.odd,
-    )
-    return header.model_dump_json(), {name: np.ascontiguousarray(values) for name, values in arrays.items()}
-
-
 def fingerprint(model: Model) -> str:
     """Equal for models that would save the same file."""
-    return _checksum(*_contents(model))
+    header, arrays = pack(model)
+    return _checksum(header.model_dump_json(), arrays)
 
 
-def save(model: Model, path: Path) -> None:
-    header, arrays = _contents(model)
+def _checksum_on_disk(path: Path) -> str | None:
+    try:
+        with safe_open(path, "np") as stored:
+            return (stored.metadata() or {}).get("checksum")
+    except SafetensorError:
+        return None
+
+
+def write(model: Model, path: Path) -> str:
+    """Writes straight to `path`, and gives the checksum."""
+    header, arrays = pack(model)
     if sum(values.nbytes for values in arrays.values()) + 2**27 > MAX_BYTES:
         raise ModelFileError(f"the model is past the limit of {MAX_BYTES // 2**30} GB; use fewer references")
-    metadata = {"format": "oddspot", "version": str(FORMAT_VERSION), "header": header}
-    with replacing(path) as draft:
-        try:
-            save_file(arrays, draft, metadata | {"checksum": _checksum(header, arrays)})
-        except SafetensorError as error:
-            raise ModelFileError(f"{path} could not be written: {error}") from error
+    checksum = _checksum(text := header.model_dump_json(), arrays)
+    try:
+        save_file(
+            arrays, path, {"format": "oddspot", "version": str(FORMAT_VERSION), "header": text, "checksum": checksum}
+        )
+    except SafetensorError as error:
+        raise ModelFileError(f"the model could not be written: {error}") from error
+    return checksum
 
 
-def _model(header: Header, arrays: Arrays) -> Model:
-    references = [
-        Reference(entry.name, entry.size, entry.levels, [arrays[f"reference.{i}.{n}"] for n in range(entry.frames)])
-        for i, entry in enumerate(header.references)
-    ]
-    ignore = None
-    if size := header.ignore_size:
-        ignore = IgnoreMask(np.unpackbits(arrays["ignore"], count=size[0] * size[1]).reshape(size).astype(bool))
-    return Model(
-        settings=header.settings,
-        backbones=header.backbones,
-        references=references,
-        ignore=ignore,
-        intensity=header.intensity,
-        state={name.removeprefix("state."): values for name, values in arrays.items() if name.startswith("state.")},
-        origins=arrays["origins"],
-        exposure=header.exposure,
-        calibration=header.calibration,
-        odd=header.odd,
-    )
+def save(model: Model, path: Path, known: str | None) -> tuple[str, Path | None]:
+    """Writes a file, whole or not at all. Gives its checksum, and where any other model's file was backed up.
+
+    `known` is the checksum that the file had when this model came from it or last went to it, if it ever did.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with lock_for(path), replacing(path) as draft:
+        is_there = path.is_file() and path.stat().st_size > 0
+        if is_there and known and _checksum_on_disk(path) != known:
+            raise ModelFileError(
+                f"{path} has changed since it was opened, and saving would undo that; "
+                "open it again, or save under another name"
+            )
+        return write(model, draft), back_up(path) if is_there and not known else None
 
 
-def load(path: Path) -> Model:
+def _read(path: Path) -> Stored:
+    with safe_open(path, "np") as stored:
+        metadata = stored.metadata() or {}
+        if metadata.get("format") != "oddspot":
+            raise ModelFileError(f"{path} is a safetensors file but not an oddspot model")
+        if (version := int(metadata["version"])) > FORMAT_VERSION:
+            raise ModelFileError(f"{path} has format {version}, from a newer oddspot; upgrade to open it")
+        arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    if _checksum(metadata["header"], arrays) != metadata["checksum"]:
+        raise ModelFileError(f"{path} is damaged: its checksum does not match")
+    fields = json.loads(metadata["header"])
+    for older in range(version, FORMAT_VERSION):
+        fields, arrays = MIGRATIONS[older](fields, arrays)
+    header = Header.model_validate(fields)
+    present = method_named(header.settings.method).revision
+    if header.revision > present:
+        raise ModelFileError(f"{path} was fitted by a newer oddspot; upgrade to open it")
+    if header.revision < present:
+        outdated = Outdated(unpack_given(header, arrays), state_arrays(arrays), header.calibration.fitted)
+        return Stored(outdated, version, metadata["checksum"])
+    return Stored(unpack(header, arrays), version, metadata["checksum"])
+
+
+def check_is_there(path: Path) -> None:
+    """Raises `ModelFileError` unless it is a file."""
     if not path.is_file():
         raise ModelFileError(f"{path}: {'a folder, not a model file' if path.is_dir() else 'no such model file'}")
+
+
+def load(path: Path) -> Stored:
+    """Opens a file of this or any earlier format. Raises `ModelFileError` with the cause."""
+    check_is_there(path)
     if path.stat().st_size > MAX_BYTES:
         raise ModelFileError(f"{path} is past the limit of {MAX_BYTES // 2**30} GB for a model file")
     try:
-        with safe_open(path, "np") as stored:
-            metadata = stored.metadata() or {}
-            if metadata.get("format") != "oddspot":
-                raise ModelFileError(f"{path} is a safetensors file but not an oddspot model")
-            if int(metadata["version"]) > FORMAT_VERSION:
-                raise ModelFileError(
-                    f"{path} has format {metadata['version']}, from a newer oddspot; upgrade to open it"
-                )
-            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        if _checksum(metadata["header"], arrays) != metadata["checksum"]:
-            raise ModelFileError(f"{path} is damaged: its checksum does not match")
-        return _model(Header.model_validate(json.loads(metadata["header"])), arrays)
+        return _read(path)
     except SafetensorError as error:
         raise ModelFileError(f"{path} is cut off, or is not an oddspot model") from error
-    except (KeyError, ValueError, TypeError, ValidationError) as error:
+    except (KeyError, ValueError, TypeError) as error:
         raise ModelFileError(f"{path} is damaged: its header does not describe a model") from error

@@ -1,95 +1,83 @@
 """Lets a batch's images inform each other: by joining the bank, by TSC, or both."""
 
-import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import IO
 
 import numpy as np
 
-from oddspot.calibration.threshold import TINY, Calibration
+from oddspot.calibration.threshold import TINY
 from oddspot.calibration.tsc import self_calibrate
-from oddspot.pipeline.predictor import Predictor, ScoredFrame, ScoredInput
+from oddspot.model.model import Model
+from oddspot.pipeline.measuring import measure
+from oddspot.pipeline.predictor import Predictor
+from oddspot.pipeline.scored import ScoredInput, TileScores
+from oddspot.pipeline.spool import BatchSpool, spooled
+from oddspot.pipeline.verdicts import judge, tile_score
 from oddspot.result import Result
 from oddspot.runtime import Arrays
 from oddspot.support.progress import Progress
 
-IN_MEMORY_BYTES = 64 * 2**20
 
+class _Notes:
+    """What stays in memory of a batch: of every frame that is neither empty nor badly exposed."""
 
-class BatchSpool:
-    """Studies that wait for the rest of their batch, in a nameless file that only this process can reach."""
-
-    def __init__(self, file: IO[bytes], studies: Iterable[ScoredInput]) -> None:
-        self._file = file
-        self._offsets: list[int] = []
-        # For each picture that was scored: its study, look and tile, and its score.
-        self.places: list[tuple[int, int, int]] = []
-        self.picture_scores: list[float] = []
-        # For each frame that is neither empty nor badly exposed.
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
         self.scores: list[float] = []
         self.embeddings: list[np.ndarray] = []
-        for index, study in enumerate(studies):
-            self._offsets.append(file.seek(0, 2))
-            pickle.dump(study, file)
-            for number, look in enumerate(study.looks):
-                if look.findings and not look.fault:
-                    self.places += [(index, number, tile) for tile in range(len(look.findings))]
-                    self.picture_scores += [finding.score for finding in look.findings]
-                    self.scores.append(max(finding.score for finding in look.findings))
-                    self.embeddings.append(np.mean([finding.embedding for finding in look.findings], axis=0))
+        # For each tile: its input, frame and number, and its score.
+        self.places: list[tuple[int, int, int]] = []
+        self.tile_scores: list[float] = []
 
-    def __len__(self) -> int:
-        return len(self._offsets)
-
-    def __getitem__(self, index: int) -> ScoredInput:
-        self._file.seek(self._offsets[index])
-        return pickle.load(self._file)
-
-    def __iter__(self) -> Iterator[ScoredInput]:
-        return map(self.__getitem__, range(len(self)))
-
-    def features(self, picture: int) -> Arrays:
-        study, look, tile = self.places[picture]
-        return (self[study].looks[look].features or [])[tile]
+    def taken_from(self, inputs: Iterable[ScoredInput]) -> Iterator[ScoredInput]:
+        for index, scored in enumerate(inputs):
+            for number, frame in enumerate(scored.frames):
+                if frame.tiles and not frame.fault:
+                    scores = [tile_score(self._predictor, tile) for tile in frame.tiles]
+                    self.places += [(index, number, tile) for tile in range(len(scores))]
+                    self.tile_scores += scores
+                    self.scores.append(max(scores))
+                    self.embeddings.append(np.mean([tile.embedding for tile in frame.tiles], axis=0))
+            yield scored
 
 
-def _rescored(predictor: Predictor, shelf: BatchSpool, progress: Progress) -> Iterator[ScoredInput]:
-    """The batch against a bank that some of it has joined."""
+def _rescored(predictor: Predictor, spool: BatchSpool, notes: _Notes) -> Iterator[ScoredInput] | None:
+    """The batch against a bank that some of it has joined, or None if none of it may."""
     model, method = predictor.model, predictor.method
-    scores = np.array(shelf.picture_scores) / model.calibration.typical
-    state, members = method.joined(model.state, len(model.origins), scores, shelf.features)
+
+    def features(place: int) -> Arrays:
+        index, frame, tile = notes.places[place]
+        return spool[index].frames[frame].tiles[tile].features or {}
+
+    scores = np.array(notes.tile_scores) / model.calibration.good.typical
+    state, members = method.joined(model.state, len(model.origins), scores, features)
     if not members:
-        return iter(shelf)
-    owners = np.array([-1] * len(model.origins) + [shelf.places[member][0] for member in members])
+        return None
+    owners = np.array([-1] * len(model.origins) + [notes.places[member][0] for member in members])
 
     def again(numbered: tuple[int, ScoredInput]) -> ScoredInput:
+        index, scored = numbered
         # No input is matched with itself.
-        allowed = (owners != numbered[0]).astype(np.float32)
+        allowed = (owners != index).astype(np.float32)
 
-        def look_again(look: ScoredFrame) -> ScoredFrame:
-            fresh = [method.compare(features, state, allowed) for features in look.features or []]
+        def tile_again(tile: TileScores) -> TileScores:
+            fresh = measure(method, tile.features or {}, state, allowed)
             # Explanations keep their first matches, which point at references.
-            findings = [
-                replace(old, grid=new.grid, score=new.score) for old, new in zip(look.findings, fresh, strict=True)
-            ]
-            return replace(look, findings=findings, features=None)
+            return replace(tile, maps=fresh.maps, scores=fresh.scores, features=None)
 
-        return replace(numbered[1], looks=[look_again(look) for look in numbered[1].looks])
+        return replace(scored, frames=[replace(one, tiles=list(map(tile_again, one.tiles))) for one in scored.frames])
 
-    return progress(predictor.runtime.map(again, enumerate(shelf)), "Comparing", len(shelf))
+    return predictor.runtime.map(again, enumerate(spool))
 
 
-def _adjustment(
-    alone: np.ndarray, scores: np.ndarray, calibration: Calibration, *, by_tsc: bool
-) -> Callable[[Result], Result]:
+def _adjustment(alone: np.ndarray, scores: np.ndarray, model: Model, *, by_tsc: bool) -> Callable[[Result], Result]:
     """Gives each frame, in order, its new score.
 
     The references cannot vouch for scores that a batch has moved: TSC would flag much of an all-good one.
     So the new threshold flags as many frames as the old one did, and p-values go by rank in the same way.
     """
-    alone, ranked, threshold = np.sort(alone), np.sort(scores), calibration.threshold
+    alone, ranked, threshold = np.sort(alone), np.sort(scores), model.threshold
     passed = int((alone <= threshold).sum())
     if 0 < passed < len(alone):
         threshold = float(ranked[passed - 1] + ranked[passed]) / 2
@@ -104,26 +92,25 @@ def _adjustment(
         if by_tsc:
             # TSC does not change the map, so the level that cuts its mask must not change either.
             evidence = replace(evidence, map_ratio=evidence.map_ratio * frame.threshold / threshold)
-        p_value = calibration.p_value(alone[np.searchsorted(ranked, score)])
+        p_value = model.calibration.p_value(alone[np.searchsorted(ranked, score)])
         return replace(frame, score=score, threshold=threshold, p_value=p_value, evidence=evidence)
 
     return adjust
 
 
 def judge_batch(
-    predictor: Predictor, studies: Iterable[ScoredInput], together: bool, progress: Progress
+    predictor: Predictor, inputs: Iterable[ScoredInput], together: bool, progress: Progress
 ) -> Iterator[Result]:
+    """Results come only once every input has been scored."""
     method = predictor.method
-    with (
-        tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as first,
-        tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as second,
-    ):
-        shelf = BatchSpool(first, studies)
-        alone = np.array(shelf.scores)
-        if together and method.takes_members:
-            shelf = BatchSpool(second, _rescored(predictor, shelf, progress))
-        scores = np.array(shelf.scores)
+    with ExitStack() as stack:
+        notes = alone = _Notes(predictor)
+        spool = stack.enter_context(spooled(alone.taken_from(inputs)))
+        if together and method.takes_members and (again := _rescored(predictor, spool, alone)):
+            notes = _Notes(predictor)
+            spool = stack.enter_context(spooled(notes.taken_from(progress(again, "Comparing", len(spool)))))
+        scores = np.array(notes.scores)
         if by_tsc := method.uses_tsc(together):
-            scores = self_calibrate(scores, np.array(shelf.embeddings), method.options.operator)
-        adjust = _adjustment(alone, scores, predictor.model.calibration, by_tsc=by_tsc)
-        yield from (predictor.judge(study, adjust) for study in shelf)
+            scores = self_calibrate(scores, np.array(notes.embeddings), method.options.operator)
+        adjust = _adjustment(np.array(alone.scores), scores, predictor.model, by_tsc=by_tsc)
+        yield from (judge(predictor, scored, adjust) for scored in spool)

@@ -15,7 +15,7 @@ CONTEXT_PATCHES = 2
 
 def _view(predictor: Predictor, view: int) -> np.ndarray:
     model, preprocessor = predictor.model, predictor.preprocessor
-    picture, turn = model.state["views"][view, :2]
+    picture, turn = model.state.views[view, :2]
     index, number, tile = model.origins[picture]
     reference = model.references[index]
     whole = preprocessor.picture(reference.frames[number], model.intensity.for_levels(reference.levels))
@@ -39,15 +39,16 @@ def closest_crop(predictor: Predictor, result: Result, region: Region) -> tuple[
         centre = np.array([tile.top + tile.height / 2, tile.left + tile.width / 2])
         return float(np.abs(centre - patch * (start + end) / 2).sum())
 
-    tile, finding = min(evidence.findings, key=lambda pair: distance(pair[0]))
-    corner, cells = np.array([tile.top, tile.left]) // patch, np.array(finding.grid.shape)
+    matches = min(evidence.matches, key=lambda one: distance(one.tile))
+    tile = matches.tile
+    corner, cells = np.array([tile.top, tile.left]) // patch, np.array(matches.view.shape)
     start = (start - corner - CONTEXT_PATCHES).clip(0, cells - 1)
     end = (end - corner + CONTEXT_PATCHES).clip(start + 1, cells)
     votes: Counter[tuple[int, int, int]] = Counter()
     for row in range(start[0], end[0]):
         for column in range(start[1], end[1]):
-            view = int(finding.view[row, column])
-            there = divmod(int(finding.cell[row, column]), int(predictor.model.state["views"][view, 3]))
+            view = int(matches.view[row, column])
+            there = divmod(int(matches.cell[row, column]), int(predictor.model.state.views[view, 3]))
             votes[view, there[0] - row, there[1] - column] += 1
     view, down, across = votes.most_common(1)[0][0]
     size = (end - start) * patch

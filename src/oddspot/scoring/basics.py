@@ -22,13 +22,19 @@ def mean_of_highest(values: Tensor, count: Tensor) -> Tensor:
 
 
 def mean_of_highest_share(values: Tensor, share: float) -> Tensor:
+    """Along the last axis. Its length is counted as a tensor, so that a trace does not fix it."""
     return mean_of_highest(values, share * (ranks(values)[-1] + 1))
+
+
+def cell_count(grid: Tensor) -> Tensor:
+    """How many cells a grid has, as a tensor, so that a trace does not fix it."""
+    return torch.ones_like(grid).sum()
 
 
 def cell_places(grid: Tensor) -> Tensor:
     """(rows * columns, 2): the row and column of each cell of a (rows, columns) tensor."""
     rows, columns = ranks(grid.transpose(0, 1))[:, None], ranks(grid)[None]
-    return torch.stack([rows + 0 * columns, columns + 0 * rows], dim=2).flatten(0, 1)
+    return torch.stack([rows.expand_as(grid), columns.expand_as(grid)], dim=2).flatten(0, 1)
 
 
 def local_mean(tokens: Tensor, grid: Tensor, side: int) -> Tensor:

@@ -27,6 +27,7 @@ class Scored(BaseModel):
     p_value: float
     verdict: Verdict
     note: str | None
+    reason: str | None
     kind: str
     slice: int | None
     regions: list[Region]
@@ -48,7 +49,7 @@ def _score(version: Version, upload: Upload, threshold: float | None, heatmap: b
     answer = result.to_dict() | {"version": version.number}
     if heatmap:
         worst = max(result.frames, key=lambda frame: frame.score)
-        picture = detector.predictor.shown_frames(sources[0])(worst.slice_index or 0)
+        picture = detector.frames_of(sources[0])(worst.slice_index or 0)
         answer["heatmap"] = base64.b64encode(png(overlay(worst, picture))).decode()
     return answer
 

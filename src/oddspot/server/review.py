@@ -76,24 +76,24 @@ class Review:
         self._folder.cleanup()
 
     def _catch_up(self, version: Version) -> None:
-        predictor, items = version.detector.predictor, list(self.items.values())
+        detector, items = version.detector, list(self.items.values())
         results = {item: item.result(version) for item in items}
         held = sum(_bytes_held(result) for result in results.values() if result)
 
         def score(item: Item) -> Result:
             try:
-                return predictor.judge(predictor.study(item.source))
+                return next(detector.predict_many([item.source]))
             except Exception as error:  # Or it would wait for ever, and everything behind it.
                 logging.getLogger(__name__).exception("scoring failed")
                 return Result(item.source.name, error=f"scoring failed: {error}")
 
         waiting = [item for item in items if results[item] is None]
         for item, result in zip(
-            waiting, predictor.runtime.map(score, waiting, lambda item: is_bulky(item.source)), strict=True
+            waiting, detector.runtime.map(score, waiting, lambda item: is_bulky(item.source)), strict=True
         ):
             if (held := held + _bytes_held(result)) > self._limits.review_memory_bytes:
                 result = Result(result.path, error="the review has no room for more results; clear it and try again")
-            item.scored = (predictor.model.state, result)
+            item.scored = (detector.model.state, result)
             if self._wake.is_set() and (
                 self._closing or self._bench.current is not version or item.id not in self.items
             ):

@@ -79,7 +79,7 @@ def review_api(bench: ModelSession, review: Review) -> APIRouter:
     @lru_cache(maxsize=1)
     def full_size(item: Item, version: Version) -> Callable[[int], np.ndarray]:
         """Kept, so that stepping through a volume reads it once."""
-        return version.fitted.predictor.shown_frames(item.source)
+        return version.fitted.frames_of(item.source)
 
     @router.get("")
     def state() -> dict[str, Any]:
@@ -109,7 +109,7 @@ def review_api(bench: ModelSession, review: Review) -> APIRouter:
         detector, results = finished(threshold)
         page = Report(detector)
         for result in results:
-            page.add(result)
+            page.write(result)
         return _attachment("".join(page.render()).encode(errors="replace"), "report.html", "text/html")
 
     @router.get("/{id}")

@@ -8,8 +8,8 @@ import numpy as np
 
 from oddspot.errors import UsageError
 from oddspot.images.inputs import Source
-from oddspot.pipeline.predictor import Predictor
 from oddspot.result import Result
+from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.pictures import overlay, png
 from oddspot.sources.discovery import OUTPUT_MARKER
 
@@ -21,8 +21,10 @@ def stem_for(path: str) -> str:
 
 
 class PictureFiles:
-    def __init__(self, out: Path, kinds: list[str], predictor: Predictor) -> None:
-        self._predictor = predictor
+    """A folder below `out` for each of `kinds`: heatmaps, masks or maps."""
+
+    def __init__(self, out: Path, kinds: list[str], illustrator: Illustrator) -> None:
+        self._illustrator = illustrator
         self._folders = {kind: out / kind for kind in kinds}
         for folder in self._folders.values():
             if folder.exists() and not (folder / OUTPUT_MARKER).exists() and any(folder.iterdir()):
@@ -31,7 +33,7 @@ class PictureFiles:
             (folder / OUTPUT_MARKER).touch()
 
     def _heatmaps(self, source: Source, result: Result, stem: str) -> Path:
-        frames = self._predictor.shown_frames(source)
+        frames = self._illustrator.frames_of(source)
         target = self._folders["heatmaps"] / (stem if result.slices else f"{stem}.png")
         if result.slices:
             target.mkdir(exist_ok=True)
@@ -51,10 +53,12 @@ class PictureFiles:
             np.save(target := folder / f"{stem}.npy", np.stack(list(frames)) if result.slices else next(frames))
         return target
 
-    def write(self, source: Source, result: Result) -> dict[str, str]:
+    def write(self, result: Result) -> dict[str, str]:
         """Where each kind went, below the output folder."""
+        if not (source := result.source) or not result.frames:
+            return {}
         stem, written = stem_for(source.name), {}
-        for kind in self._folders if result.frames else ():
+        for kind in self._folders:
             target = self._heatmaps(source, result, stem) if kind == "heatmaps" else self._values(kind, result, stem)
             written[kind] = f"{kind}/{target.name}"
         return written

@@ -1,14 +1,13 @@
-"""results.csv. A volume's slices come before its own row, so an input's last row marks it as complete."""
+"""results.csv."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from oddspot.errors import UsageError
 from oddspot.result import Result
 
-COLUMNS = ["path", "score", "verdict", "error", "threshold", "p_value", "note", "kind", "slice"]
+COLUMNS = ["path", "score", "verdict", "error", "threshold", "p_value", "note", "kind", "slice", "reason"]
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 Row = dict[str, str]
 
@@ -17,6 +16,11 @@ def path_cell(path: str | None) -> str:
     """A spreadsheet would run `=1+1.png`. With `./` before it, it is text and still the same file."""
     path = (path or "").encode(errors="backslashreplace").decode()
     return f"./{path}" if path.lstrip(" ").startswith(FORMULA_STARTS) else path
+
+
+def text_cell(text: str | None) -> str:
+    """A user's words, which a spreadsheet then shows and does not run."""
+    return f"'{text}" if text and text.lstrip(" ").startswith(FORMULA_STARTS) else text or ""
 
 
 def _row(result: Result) -> Row:
@@ -30,43 +34,32 @@ def _row(result: Result) -> Row:
         "error": f"file {error}" if error.lstrip(" ").startswith(FORMULA_STARTS) else error,
         "note": result.note or "",
         "kind": result.kind,
+        "reason": result.reason or "",
         "slice": "" if result.slice_index is None else str(result.slice_index),
     }
 
 
 def rows_of(result: Result) -> Iterator[Row]:
+    """A volume's slices and then its own row, or an image's one row."""
     return map(_row, (*result.slices, result))
 
 
-def as_csv(rows: Iterable[Row], *, header: bool = False) -> bytes:
-    writer = csv.DictWriter(text := io.StringIO(), COLUMNS)
+def as_csv(rows: Iterable[Row], *, header: bool = False, columns: Sequence[str] = COLUMNS) -> bytes:
+    """In UTF-8."""
+    writer = csv.DictWriter(text := io.StringIO(), columns)
     if header:
         writer.writeheader()
     writer.writerows(rows)
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def complete_rows(path: Path) -> list[Row]:
-    """The rows of every input that was finished, from a file that may have been cut at any byte."""
-    content = path.read_bytes()
-    try:
-        reader = csv.DictReader(io.StringIO(content[: content.rfind(b"\n") + 1].decode(), newline=""))
-        rows = [row for row in reader if None not in row.values()]
-        if reader.fieldnames not in (None, COLUMNS):
-            raise ValueError("its columns have changed")
-        for row in rows:
-            as_result(row)
-    except (ValueError, csv.Error) as error:
-        raise UsageError(f"{path} is no longer as oddspot wrote it ({error}), so it cannot be resumed") from error
-    while rows and rows[-1]["kind"] == "slice":
-        rows.pop()
-    return rows
-
-
-def as_result(row: Row) -> Result:
-    """Without its map."""
+def _as_result(row: Row) -> Result:
     if row["verdict"] == "error":
         return Result(row["path"], error=row["error"])
-    return Result(
-        row["path"], float(row["score"]), float(row["threshold"]), float(row["p_value"]), note=row["note"] or None
-    )
+    score, threshold, p_value = (float(row[name]) for name in ("score", "threshold", "p_value"))
+    return Result(row["path"], score, threshold, p_value, note=row["note"] or None, cause=row["reason"] or None)
+
+
+def as_result(rows: Sequence[Row]) -> Result:
+    """One input's rows as its result, without maps."""
+    return replace(_as_result(rows[-1]), slices=tuple(map(_as_result, rows[:-1])))

@@ -7,8 +7,11 @@ Step = TypeVar("Step")
 
 
 class Progress(Protocol):
-    def __call__(self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]: ...
+    """Passes the steps through, and may show how far they have come."""
+
+    def __call__(self, steps: Iterable[Step], label: str, total: int | None) -> Iterator[Step]: ...
 
 
-def silent(steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+def silent(steps: Iterable[Step], label: str, total: int | None) -> Iterator[Step]:
+    """Shows nothing."""
     return iter(steps)

@@ -1,28 +1,20 @@
 """Settings files, the user's own or those that ship here under a name."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from oddspot.config.settings import Settings
 from oddspot.errors import UsageError
 
-KEYS = (
-    "method",
-    "preset",
-    "backbone",
-    "object",
-    "false_alarms",
-    "smallest_defect",
-    "window",
-    "seed",
-    "options",
-    "together",
-)
+KEYS = (*(one.name for one in fields(Settings)), "together")
 Recipe = dict[str, Any]
 
 
 def names() -> list[str]:
+    """The recipes that ship with oddspot."""
     return sorted(file.stem for file in Path(__file__).parent.glob("*.toml"))
 
 
@@ -55,6 +47,18 @@ def read_variants(name: str) -> dict[str, Recipe]:
     if not isinstance(variants, dict):
         raise UsageError(f"{name}: write each variant as a table, [variants.NAME]")
     return {label: merged(_checked(table, name), _checked(variant, name)) for label, variant in variants.items()}
+
+
+def combine(files: Iterable[str], last: Mapping[str, Any]) -> dict[str, Recipe]:
+    """Each combination of the files' variants, by its label. Later files win, and then `last`."""
+    variants: dict[str, Recipe] = {"": {}}
+    for name in files:
+        variants = {
+            f"{first} {second}".strip(): merged(earlier, later)
+            for first, earlier in variants.items()
+            for second, later in read_variants(name).items()
+        }
+    return {label: merged(variant, last) for label, variant in variants.items()}
 
 
 def parse_option(text: str) -> tuple[str, Any]:

@@ -1,6 +1,6 @@
 """The one way in which pictures shrink and maps grow."""
 
-import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,16 +23,22 @@ def enlarge(grid: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(grid, size[::-1], interpolation=cv2.INTER_LINEAR)
 
 
-def grid_for(size: Size, cells: int) -> Size:
-    """About `cells` square cells in the image's own proportions."""
-    scale = math.sqrt(cells / (size[0] * size[1]))
-    rows, columns = (min(max(1, math.floor(side * scale + 0.5)), cells) for side in size)
-    return rows, columns
+def grid_for(size: tuple[Any, Any], cells: int) -> Size:
+    """About `cells` square cells in the image's own proportions.
+
+    The sides are numbers or, in an export, tensors of float64, which must stay tensors.
+    """
+    sides: list[Any] = [np.float64(side) if isinstance(side, int | np.integer) else side for side in size]
+    scale = (cells / (sides[0] * sides[1])) ** 0.5
+    rows, columns = ((side * scale + 0.5).clip(1, cells) for side in sides)
+    return (int(rows), int(columns)) if isinstance(rows, float) else (rows.long(), columns.long())
 
 
 def as_rgb(values: np.ndarray) -> np.ndarray:
+    """A grey picture with three equal channels, and a colour one as it is."""
     return values if values.ndim == 3 else np.repeat(values[..., None], 3, axis=2)
 
 
 def as_bytes(values: np.ndarray) -> np.ndarray:
+    """Values on the display scale, for showing."""
     return values if values.dtype == np.uint8 else values.clip(0, 255).round().astype(np.uint8)

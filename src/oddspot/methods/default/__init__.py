@@ -1,1 +1,1 @@
-"""The default method. `method` imports no PyTorch; `modules` does."""
+"""The default method. `encoder` and `matcher` import PyTorch, and the rest does not."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oddspot.config.settings import VlpfOptions
+from oddspot.config.paper_options import VlpfOptions
 from oddspot.methods.papers.scorers import language_maps
 from oddspot.runtime import Arrays
 from oddspot.runtime.tracing import tensors

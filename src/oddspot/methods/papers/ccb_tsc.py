@@ -1,12 +1,18 @@
 """Centroid consultation back and test-time self-calibration (Nie et al., Pattern Recognition, 2026)."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from oddspot.config.settings import CcbOptions
-from oddspot.methods.base import ModuleSpec, References, evenly
+import numpy as np
+
+from oddspot.config.paper_options import CcbOptions
+from oddspot.methods.base import evenly
 from oddspot.methods.papers.paper import PaperMethod
 from oddspot.methods.papers.prompts import Phrases, phrases_for
+from oddspot.methods.papers.state import CcbState
 from oddspot.runtime import Arrays
+from oddspot.support.progress import Progress
+from oddspot.support.spec import ModuleSpec
 
 if TYPE_CHECKING:
     from torch import nn
@@ -15,7 +21,11 @@ if TYPE_CHECKING:
 MOST_TRAINED_ON = 64
 
 
-class CcbTsc(PaperMethod[CcbOptions]):
+class CcbTsc(PaperMethod[CcbOptions, CcbState]):
+    """docs/papers.md maps it to the paper."""
+
+    state_type = CcbState
+
     def encoders(self) -> list[ModuleSpec]:
         if not self.has_text:
             return [self.memory_encoder()]
@@ -28,7 +38,7 @@ class CcbTsc(PaperMethod[CcbOptions]):
 
         return self.with_memory(ModuleSpec(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build))
 
-    def scorer(self) -> ModuleSpec:
+    def matcher(self) -> ModuleSpec:
         def build() -> "nn.Module":
             from oddspot.methods.papers.scorers import CcbScorer
 
@@ -37,13 +47,13 @@ class CcbTsc(PaperMethod[CcbOptions]):
         switches = {"ccb", "temperature", "iterations", "memory", "sparsity", "refined_memory", "language"}
         return ModuleSpec(f"ccb {self.options.model_dump(include=switches)} {self.has_text}", build)
 
-    def learn(self, references: References) -> Arrays:
+    def learn(self, pictures: Sequence[np.ndarray], previous: CcbState | None, progress: Progress) -> CcbState:
         from oddspot.methods.papers.bank import build_bank
         from oddspot.methods.papers.prompt_learning import train
         from oddspot.methods.papers.scorers import local_features, refine
         from oddspot.runtime.tracing import tensors
 
-        pictures, progress, name = references.pictures, references.progress, self.object_name
+        name = self.object_name
         chosen = evenly(len(pictures), MOST_TRAINED_ON)
         encoded = list(self.encode_all((pictures[index] for index in chosen), len(chosen), progress))
         phrases = phrases_for(name, self.options)
@@ -58,4 +68,4 @@ class CcbTsc(PaperMethod[CcbOptions]):
 
         everything = encoded if len(chosen) == len(pictures) else self.encode_all(pictures, len(pictures), progress)
         rows = map(with_refined, everything) if self.options.refined_memory else everything
-        return build_bank(rows, self.options.bank) | learned
+        return CcbState(**build_bank(rows, self.options.bank), **learned)

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, TypeVar
 
 from oddspot.backbones.catalog import Backbone
-from oddspot.config.settings import PaperOptions
-from oddspot.methods.base import Method, ModuleSpec
+from oddspot.config.paper_options import PaperOptions
+from oddspot.methods.base import Method, StateType
+from oddspot.support.spec import ModuleSpec
 
 if TYPE_CHECKING:
     from torch import nn
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
 PaperOptionsType = TypeVar("PaperOptionsType", bound=PaperOptions)
 
 
-class PaperMethod(Method[PaperOptionsType]):
+class PaperMethod(Method[PaperOptionsType, StateType]):
+    """The base of the papers' methods."""
+
     @property
     def shares_backbone(self) -> bool:
         return "memory" not in self.backbones

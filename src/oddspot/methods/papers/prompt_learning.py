@@ -8,7 +8,7 @@ from torch import Tensor
 
 from oddspot.backbones.catalog import Backbone
 from oddspot.backbones.checkpoints import load_text
-from oddspot.config.settings import CcbOptions
+from oddspot.config.paper_options import CcbOptions
 from oddspot.methods.papers.prompts import Phrases
 from oddspot.methods.papers.scorers import CCB_SCALE, local_features, refine
 from oddspot.runtime import Arrays

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from oddspot.config.settings import PaperOptions
+from oddspot.config.paper_options import PaperOptions
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from oddspot.config.settings import CcbOptions, MuscOptions, RempOptions, VlpfOptions
-from oddspot.scoring import alignment, ccb, ictr, mutual, vlpf
+from oddspot.config.paper_options import CcbOptions, MuscOptions, RempOptions, VlpfOptions
+from oddspot.scoring import alignment, ccb, ictr, mutual, patch_memory, vlpf
 from oddspot.scoring.basics import abnormal_probability, local_mean, unit
 
 Tensors = Mapping[str, Tensor]
@@ -15,12 +15,17 @@ REMP_SCALE = 100.0
 CCB_SCALE = 4.6
 
 
+def _residuals(tokens: Tensor, nearest: Tensor) -> dict[str, Tensor]:
+    return {"nearest": nearest, "residuals": tokens - nearest}
+
+
 def _against_bank(inputs: Tensors) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
     """The bank, which of its rows are allowed, the cosines with them, and each patch's best match."""
     bank, allowed = inputs["bank"].float(), inputs["allowed"][inputs["bank_view"]]
     cosines = ictr.patch_cosines(inputs["layers"], bank, allowed)
     best = cosines[-1].argmax(dim=1)
-    return bank, allowed, cosines, {"view": inputs["bank_view"][best], "cell": inputs["bank_cell"][best]}
+    places = {"view": inputs["bank_view"][best], "cell": inputs["bank_cell"][best]}
+    return bank, allowed, cosines, places | _residuals(inputs["layers"][-1], bank[-1][best])
 
 
 def _retrieval(inputs: Tensors, bank: Tensor, cosines: Tensor, sparsity: float, *, balance: bool) -> Tensor:
@@ -43,11 +48,11 @@ def language_maps(inputs: Tensors, options: VlpfOptions, cells: int) -> Tensor:
 
 def _with_language(inputs: Tensors, memory: Tensor, options: VlpfOptions, cells: int) -> dict[str, Tensor]:
     if not options.language:
-        return {"map": memory.mean(dim=0), "score": memory.mean(dim=0).max()[None]}
+        return {"fused_map": memory.mean(dim=0), "fused_score": memory.mean(dim=0).max()[None]}
     whole = abnormal_probability(inputs["image"], inputs["text"], REMP_SCALE)
     return {
-        "map": vlpf.fuse_maps(language_maps(inputs, options, cells), memory),
-        "score": vlpf.fuse_scores(whole, memory)[None],
+        "fused_map": vlpf.fuse_maps(language_maps(inputs, options, cells), memory),
+        "fused_score": vlpf.fuse_scores(whole, memory)[None],
     }
 
 
@@ -82,6 +87,14 @@ class MuscScorer(nn.Module):
         by_image = cosines.reshape(tokens.shape[0], tokens.shape[1], others.shape[1], -1).amax(dim=3)
         best = cosines[0].argmax(dim=1)
         matches = {"view": best // others.shape[2], "cell": best % others.shape[2]}
+        # The deepest layer, before any neighbourhood is averaged in.
+        deepest = tokens.shape[0] // len(mutual.NEIGHBOURHOODS) - 1
+        nearest = patch_memory.nearest_patches(
+            cosines[deepest].transpose(0, 1).reshape(others.shape[1], others.shape[2], -1),
+            by_image[deepest].transpose(0, 1),
+            allowed,
+        )
+        matches |= _residuals(tokens[deepest], others[deepest].flatten(0, 1)[nearest])
         return _with_language(inputs, mutual.mutual_distance(by_image, allowed), self.options, self.cells) | matches
 
 
@@ -118,4 +131,4 @@ class CcbScorer(nn.Module):
         if self.has_text and options.language:
             lead = alignment.text_lead(refined[0], inputs["image"], inputs["text"])
             fused = alignment.harmonic_mean(torch.sigmoid(CCB_SCALE * (lead - inputs["usual_lead"])), fused)
-        return {"map": fused, "score": fused.max()[None]} | matches
+        return {"fused_map": fused, "fused_score": fused.max()[None]} | matches

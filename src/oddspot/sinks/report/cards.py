@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from oddspot.detector import Detector
 from oddspot.result import Result
+from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.pictures import data_url, heat_url, jpeg, shrunk
 
 PICTURE_SIDE, CROP_SIDE = 420, 160
 MOST_BOXES, MOST_EXPLAINED = 12, 3
 
 
-def regions_for_page(detector: Detector, frame: Result) -> list[dict[str, Any]]:
+def regions_for_page(detector: Illustrator, frame: Result) -> list[dict[str, Any]]:
     """Each with its place as percentages, and the strongest with their pair of crops."""
     height, width = frame.shown.size
     regions = []
@@ -26,7 +26,7 @@ def regions_for_page(detector: Detector, frame: Result) -> list[dict[str, Any]]:
     return regions
 
 
-def card(detector: Detector, frame: Result) -> dict[str, Any]:
+def card(detector: Illustrator, frame: Result) -> dict[str, Any]:
     return {
         "picture": data_url(jpeg(shrunk(frame.shown.picture, PICTURE_SIDE))),
         "heat": heat_url(frame, PICTURE_SIDE),

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
-from oddspot.detector import Detector
 from oddspot.result import Result
+from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.cards import card
 from oddspot.sinks.report.pictures import HOTTEST, scale_gradient
 from oddspot.support.files import replacing
@@ -24,12 +24,12 @@ def severity(result: Result) -> float:
 
 
 class Report:
-    def __init__(self, detector: Detector, title: str = "Inspection report", remark: str = "") -> None:
+    def __init__(self, detector: Illustrator, title: str = "Inspection report", remark: str = "") -> None:
         self.detector, self.title, self.remark = detector, title, remark
         self._rows: list[dict[str, Any]] = []
         self._pictured: list[tuple[float, int]] = []
 
-    def add(self, result: Result) -> None:
+    def write(self, result: Result) -> None:
         row: dict[str, Any] = {"path": result.path or f"image {len(self._rows) + 1}", "verdict": result.verdict}
         self._rows.append(row)
         if result.error is not None:
@@ -51,7 +51,7 @@ class Report:
 
     def _histogram(self, scored: list[dict[str, Any]]) -> dict[str, Any]:
         """One bin edge lies on the threshold, so that each bar is all normal or all anomalous."""
-        threshold = min((row["threshold"] / row["allowance"] for row in scored), default=self.detector.threshold)
+        threshold = min((row["threshold"] / row["allowance"] for row in scored), default=self.detector.model.threshold)
         values = np.array([row["severity"] for row in scored] + [1]) * threshold
         width = max(np.ptp(values), threshold / 2) / BINS
         bins = np.ceil((values[:-1] - threshold) / width).astype(int)
@@ -73,6 +73,9 @@ class Report:
             most_pictured=MOST_PICTURED,
         )
 
-    def write(self, path: Path) -> None:
+    def close(self) -> None:
+        pass
+
+    def save(self, path: Path) -> None:
         with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace") as stream:
             stream.writelines(self.render())

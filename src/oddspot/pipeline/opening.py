@@ -1,0 +1,42 @@
+"""From a model file to a model that this release can run."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from oddspot.backbones.weights import resolve
+from oddspot.calibration.calibration import Chosen
+from oddspot.errors import WeightsError
+from oddspot.methods import method_named
+from oddspot.model import file as model_file
+from oddspot.model.file import Outdated, Stored
+from oddspot.model.model import Model
+from oddspot.pipeline.fitting import fit_model
+from oddspot.runtime import Runtime
+from oddspot.support.progress import Progress, silent
+
+
+def _fitted_again(old: Outdated, runtime: Runtime, progress: Progress) -> Model:
+    model = fit_model(old.given, runtime, progress, method_named(old.given.settings.method).salvaged(old.state))
+    if not model.chosen:
+        return model
+    # Scores are on a new scale, so the user's threshold keeps its ratio to the fitted one.
+    fitted = model.calibration.fitted
+    threshold = model.chosen.threshold * fitted / old.fitted_threshold
+    return replace(model, chosen=Chosen(threshold=threshold, how=model.chosen.how, fitted_then=fitted))
+
+
+def open_model(path: Path, weights: Path | None, runtime: Runtime, progress: Progress = silent) -> tuple[Model, Stored]:
+    """The model, and what its file held. `weights` is a folder for a machine that cannot download them."""
+    stored = model_file.load(path)
+    given = stored.model.given
+    if weights is not None and resolve(str(weights)).digest not in {one.digest for one in given.backbones.values()}:
+        raise WeightsError(f"{weights} does not hold the weights that this model was fitted with")
+    if isinstance(stored.model, Model):
+        return stored.model, stored
+    logging.getLogger("oddspot").warning(
+        "Method %s has changed since %s was saved, so it is fitted again from the references that it holds.",
+        given.settings.method,
+        path.name,
+    )
+    return _fitted_again(stored.model, runtime, progress), stored
