@@ -1,1 +1,1 @@
-"""Pixels to tokens, and text to embeddings. `catalog` and `weights` import no PyTorch."""
+"""Pixels to tokens, and text to embeddings. `catalog`, `weights` and `hub` import no PyTorch."""

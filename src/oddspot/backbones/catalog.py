@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-Family = Literal["dinov2", "vit", "clip", "open_clip", "siglip", "resnet"]
+Family = Literal["dinov2", "dinov2_with_registers", "vit", "clip", "open_clip", "siglip", "resnet"]
 Colour = tuple[float, float, float]
 
 DINOV2_SMALL = "facebook/dinov2-small"
@@ -18,9 +18,15 @@ HALVES = {"mean": (0.5, 0.5, 0.5), "spread": (0.5, 0.5, 0.5)}
 REVISIONS = {
     DINOV2_SMALL: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "facebook/dinov2-with-registers-small": "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
     SIGLIP_BASE: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "google/vit-base-patch16-224": "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
+# The default models' weights, so that an offline copy is known under any name.
+DIGESTS = {
+    DINOV2_SMALL: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    SIGLIP_BASE: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
 }
 
 
@@ -36,6 +42,8 @@ class Tower(BaseModel, frozen=True):
 
 
 class Architecture(Tower, frozen=True):
+    """A backbone's image side, and its text side if it has one. Model files store it, so fields keep their meaning."""
+
     family: Family
     mean: Colour
     spread: Colour
@@ -82,6 +90,10 @@ def _dinov2(config: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("DINOv2 with SwiGLU layers is not supported")
     hidden = int(config["hidden_size"] * config.get("mlp_ratio", 4))
     return _tower(config, IMAGENET) | {"family": "dinov2", "hidden": hidden}
+
+
+def _dinov2_with_registers(config: dict[str, Any]) -> dict[str, Any]:
+    return _dinov2(config) | {"family": "dinov2_with_registers", "prefix": 1 + config.get("num_register_tokens", 4)}
 
 
 def _vit(config: dict[str, Any]) -> dict[str, Any]:
@@ -131,6 +143,7 @@ def _resnet(_: dict[str, Any]) -> dict[str, Any]:
 
 READERS = {
     "dinov2": _dinov2,
+    "dinov2_with_registers": _dinov2_with_registers,
     "vit": _vit,
     "clip": _clip,
     "siglip": _siglip,

@@ -1,6 +1,6 @@
 """Published checkpoints, under each library's own names, to oddspot's modules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import torch
@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from oddspot.backbones.catalog import Architecture, Backbone
 from oddspot.backbones.heads import PoolingHead, ProjectionHead
 from oddspot.backbones.resnet import ResNet
-from oddspot.backbones.text import TextTransformer
+from oddspot.backbones.text import TextTransformer, read_tokenizer
 from oddspot.backbones.vit import VisionTransformer
-from oddspot.backbones.weights import TOKENIZER, folder_of, weights_file
+from oddspot.backbones.weights import tokenizer_file, weights_file
 from oddspot.errors import WeightsError
 
 Vision = VisionTransformer | ResNet
@@ -32,6 +32,7 @@ class Names:
     positions: str
     norm: str
     class_token: str = ""
+    registers: str = ""
     first_norm: str = ""
     text_blocks: str = ""
     # Token table, positions, last norm and projection.
@@ -94,9 +95,12 @@ NAMES = {
         text=("token_embedding.weight", "positional_embedding", "ln_final.", "text_projection"),
     ),
 }
+NAMES["dinov2_with_registers"] = replace(NAMES["dinov2"], registers="embeddings.register_tokens")
 
 
 class Checkpoint:
+    """A backbone's stored tensors, read by their published names and given out in float32."""
+
     def __init__(self, backbone: Backbone) -> None:
         self.backbone, self.shape = backbone, backbone.shape
         file = weights_file(backbone)
@@ -123,6 +127,7 @@ class Checkpoint:
         return {f"{ours}.weight": weight, f"{ours}.bias": torch.cat(biases or [torch.zeros(len(weight))])}
 
     def blocks(self, names: Names, stem: str, depth: int) -> dict[str, Tensor]:
+        """The state of `depth` transformer blocks that are stored under `stem`."""
         state: dict[str, Tensor] = {}
         for index in range(depth):
             for ours, theirs in zip(BLOCK_PARTS, names.block, strict=True):
@@ -136,6 +141,7 @@ class Checkpoint:
         return state
 
     def fill(self, module: Module, state: dict[str, Tensor]) -> Module:
+        """The module with this state, frozen."""
         try:
             module.load_state_dict({name: value.contiguous() for name, value in state.items()}, assign=True)
         except RuntimeError as error:
@@ -149,12 +155,17 @@ def _vision_state(stored: Checkpoint, shape: Architecture) -> dict[str, Tensor]:
     side = shape.size // shape.patch
     state = stored.blocks(names, names.blocks, shape.depth) | stored.layer("patches", names.patches)
     state |= stored.layer("norm", names.norm)
-    state["positions"] = positions[:, shape.prefix :].transpose(1, 2).unflatten(2, (side, side))
-    state["prefix"] = positions[:, : shape.prefix] + (stored[names.class_token] if shape.prefix else 0)
+    # The class token has a position, and the registers that follow it have none.
+    placed = 1 if names.class_token else 0
+    state["positions"] = positions[:, placed:].transpose(1, 2).unflatten(2, (side, side))
+    state["prefix"] = positions[:, :placed] + (stored[names.class_token] if placed else 0)
+    if names.registers:
+        state["prefix"] = torch.cat([state["prefix"], stored[names.registers]], dim=1)
     return state | (stored.layer("first_norm", names.first_norm) if shape.first_norm else {})
 
 
 def load_vision(backbone: Backbone) -> Vision:
+    """The image encoder, frozen and in float32."""
     stored, shape = Checkpoint(backbone), backbone.shape
     if shape.family == "resnet":
         state = {name: value for name, value in stored.tensors.items() if not name.startswith("fc.")}
@@ -178,10 +189,11 @@ def load_head(backbone: Backbone) -> PoolingHead | ProjectionHead:
 
 
 def load_text(backbone: Backbone) -> TextTransformer:
+    """The text encoder of a vision-language model, frozen and in float32."""
     stored, shape = Checkpoint(backbone), backbone.shape
-    if shape.text is None or not (tokenizer := folder_of(backbone) / TOKENIZER).is_file():
-        raise WeightsError(f"{backbone.name} has no text encoder, or its {TOKENIZER} is missing")
-    names = NAMES[shape.family]
+    if shape.text is None:
+        raise WeightsError(f"{backbone.name} has no text encoder")
+    names, tokenizer = NAMES[shape.family], read_tokenizer(tokenizer_file(backbone))
     table, positions, norm, project = names.text
     state = stored.blocks(names, names.text_blocks, shape.text.depth)
     state |= stored.layer("norm", norm) | stored.layer("project", project)

@@ -15,9 +15,11 @@ class ProjectionHead(nn.Module):
         self.project = nn.Linear(width, text_width)
 
     def image(self, tokens: Tensor) -> Tensor:
+        """(batch, text width): the whole image."""
         return self.project(tokens[:, 0])
 
     def patches(self, tokens: Tensor) -> Tensor:
+        """(batch, patches, text width)."""
         return self.project(tokens)
 
 
@@ -30,6 +32,7 @@ class PoolingHead(Block):
         self.probe = nn.Parameter(torch.empty(1, 1, shape.width))
 
     def image(self, tokens: Tensor) -> Tensor:
+        """(batch, text width): the whole image."""
         _, keys, values = self.split(tokens)
         query = self.split(self.probe)[0].expand(tokens.shape[0], -1, -1, -1)
         return self.feed_forward(self.attend(query, keys, values))[:, 0]

@@ -1,4 +1,8 @@
-"""A bottleneck ResNet under timm's names, whose stages stand in for a transformer's blocks."""
+"""A bottleneck ResNet under timm's names, whose stages stand in for a transformer's blocks.
+
+timm has this model, but needs torchvision, whose every build ties an install to one build of PyTorch: beside
+PyTorch's CPU build, the usual one fails to import. That is too much to ask of every user for one optional backbone.
+"""
 
 from collections.abc import Sequence
 
@@ -15,6 +19,8 @@ def _convolution(weight: Tensor, stride: int = 1) -> tuple[nn.Conv2d, nn.BatchNo
 
 
 class Bottleneck(nn.Module):
+    """One residual block, sized by the weights that `state` holds under `stem`."""
+
     def __init__(self, state: dict[str, Tensor], stem: str, stride: int) -> None:
         super().__init__()
         self.conv1, self.bn1 = _convolution(state[f"{stem}.conv1.weight"])
@@ -29,6 +35,8 @@ class Bottleneck(nn.Module):
 
 
 class ResNet(nn.Module):
+    """Has the methods of `VisionTransformer` that a patch memory needs."""
+
     def __init__(self, shape: Architecture, state: dict[str, Tensor]) -> None:
         super().__init__()
         self.shape = shape
@@ -41,20 +49,24 @@ class ResNet(nn.Module):
             self.add_module(f"layer{stage}", nn.Sequential(*blocks))
 
     def stages(self, pixels: Tensor, count: int) -> list[Tensor]:
+        """The maps after the stem and after each of the first `count` stages."""
         after = [F.max_pool2d(self.bn1(self.conv1(self.standardise(pixels))).relu(), 3, 2, 1)]
         for stage in range(1, count + 1):
             after.append(self.get_submodule(f"layer{stage}")(after[-1]))
         return after
 
     def patch_tokens(self, tokens: Tensor) -> Tensor:
+        """All of them: there is no class token."""
         return tokens
 
     def summary(self, tokens: Tensor) -> Tensor:
+        """The mean patch."""
         return tokens.mean(dim=1)
 
     def forward(self, pixels: Tensor, taps: Sequence[int]) -> list[Tensor]:
         """The numbered stages as tokens, on the third stage's grid and padded to one width."""
         after, tapped = self.stages(pixels, max(taps)), []
+        # `int` fixes a size in a trace, which is right for channels: they are the same for every image.
         widest = int(after[-1].shape[1])
         for tap in taps:
             maps = F.avg_pool2d(after[tap], 2 ** (3 - tap)) if tap < 3 else after[tap]

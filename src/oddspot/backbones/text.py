@@ -1,7 +1,9 @@
 """The text encoder of CLIP and SigLIP, open to learned tokens."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from tokenizers import Tokenizer
@@ -10,18 +12,27 @@ from torch.nn import functional as F
 
 from oddspot.backbones.catalog import Tower
 from oddspot.backbones.vit import Block
-from oddspot.errors import UsageError
+from oddspot.errors import UsageError, WeightsError
+
+
+def read_tokenizer(file: Path) -> Any:
+    """A tokenizer that neither pads nor truncates, whatever its file says. `encode(text).ids` gives the tokens."""
+    try:
+        tokenizer = Tokenizer.from_str(
+            json.dumps(json.loads(file.read_bytes()) | {"padding": None, "truncation": None})
+        )
+        # From tokenizers 1.0 on, only a compiled one encodes.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    except Exception as error:  # The library raises a plain Exception.
+        raise WeightsError(f"{file} is damaged: {error}") from error
 
 
 class TextTransformer(nn.Module):
     """CLIP is causal and pools at the end mark. SigLIP pads to full length and pools the last place."""
 
-    def __init__(self, shape: Tower, state: dict[str, Tensor], tokenizer: Path, *, causal: bool) -> None:
+    def __init__(self, shape: Tower, state: dict[str, Tensor], tokenizer: Any, *, causal: bool) -> None:
         super().__init__()
-        self.causal = causal
-        self.tokenizer = Tokenizer.from_file(str(tokenizer))
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
+        self.causal, self.tokenizer = causal, tokenizer
         self.table = nn.Parameter(torch.empty(state["table"].shape))
         self.positions = nn.Parameter(torch.empty(state["positions"].shape))
         self.blocks = nn.ModuleList(Block(shape, causal=causal) for _ in range(shape.depth))

@@ -15,6 +15,17 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+def _cubic_weights(source: int, target: int, device: torch.device) -> Tensor:
+    """(target, source): the weights of an antialiased bicubic resize along one axis."""
+    # In a trace `target` is a tensor. Dividing a tensor by it, and not a number, keeps it a variable there.
+    scale = torch.full((1, 1), float(source), device=device) / target
+    centres = (torch.arange(target, device=device)[:, None] + 0.5) * scale
+    offsets = (torch.arange(source, device=device) + 0.5 - centres).abs() / scale.clamp(min=1)
+    near, far = (1.5 * offsets - 2.5) * offsets * offsets + 1, 2 - ((0.5 * offsets - 2.5) * offsets + 4) * offsets
+    weights = torch.where(offsets < 1, near, far) * (offsets < 2)
+    return weights / weights.sum(dim=1, keepdim=True)
+
+
 class Standardise(nn.Module):
     """(batch, height, width, 3) pixels from 0 to 255, to the channels-first values a backbone expects."""
 
@@ -23,6 +34,7 @@ class Standardise(nn.Module):
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
+        # The device is named because a backbone is built on PyTorch's meta device, and no checkpoint fills these.
         for name, values in (("mean", shape.mean), ("spread", shape.spread)):
             self.register_buffer(name, 255 * torch.tensor(values, device="cpu"), persistent=False)
 
@@ -31,6 +43,8 @@ class Standardise(nn.Module):
 
 
 class Block(nn.Module):
+    """A pre-norm transformer block, in steps that a method can call one by one."""
+
     def __init__(self, shape: Tower, *, causal: bool = False) -> None:
         super().__init__()
         self.causal = causal
@@ -47,13 +61,16 @@ class Block(nn.Module):
         """Queries, keys and values, each (batch, heads, tokens, head width)."""
         joined = self.qkv(self.norm1(tokens)).unflatten(2, (3, self.heads, self.head_width))
         joined = joined.permute(2, 0, 3, 1, 4)
+        # Indexed, not unpacked: to iterate over a tensor is to fix its length in a trace.
         return joined[0], joined[1], joined[2]
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """The attention branch, (batch, tokens, width), without the residual."""
         mixed = F.scaled_dot_product_attention(queries, keys, values, is_causal=self.causal)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def feed_forward(self, tokens: Tensor) -> Tensor:
+        """The block's second half, with its residual."""
         return tokens + self.contract(self.activation(self.expand(self.norm2(tokens))))
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -77,9 +94,19 @@ class VisionTransformer(nn.Module):
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))  # type: ignore[assignment]
         self.norm = nn.LayerNorm(shape.width, shape.epsilon)
 
+    def _positions_for(self, grid: Tensor) -> Tensor:
+        # Resized even to their own size, since a trace would keep only one side of a test for that.
+        if self.shape.family != "dinov2_with_registers":
+            return F.interpolate(self.positions, size=grid.shape[2:], mode="bicubic")
+        # This family was trained with antialiasing. Written as products, because ONNX export has no such resize.
+        side = self.shape.size // self.shape.patch
+        down, across = (_cubic_weights(side, count, grid.device) for count in grid.shape[2:])
+        return down @ self.positions @ across.transpose(0, 1)
+
     def embed(self, pixels: Tensor) -> Tensor:
+        """The tokens that enter the first block, from (batch, height, width, 3) pixels between 0 and 255."""
         grid = self.patches(self.standardise(pixels))
-        grid = grid + F.interpolate(self.positions, size=grid.shape[2:], mode="bicubic")
+        grid = grid + self._positions_for(grid)
         tokens = grid.flatten(2).transpose(1, 2)
         if self.shape.prefix:
             tokens = torch.cat([self.prefix.expand(tokens.shape[0], -1, -1), tokens], dim=1)
@@ -91,6 +118,7 @@ class VisionTransformer(nn.Module):
         return self.blocks[1:]
 
     def patch_tokens(self, tokens: Tensor) -> Tensor:
+        """Without the class and register tokens."""
         return tokens[:, self.shape.prefix :]
 
     def summary(self, tokens: Tensor) -> Tensor:
