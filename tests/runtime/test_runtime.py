@@ -69,7 +69,9 @@ def test_help_loads_no_array_library():
 
 def test_work_comes_back_in_order_and_few_items_are_held():
     taken = []
-    results = map_in_order(lambda n: time.sleep(0.01 * (n % 3 == 0)) or n, (taken.append(n) or n for n in range(50)), 3)
+    results = map_in_order(
+        lambda n: time.sleep(0.01 * (n % 3 == 0)) or n, (taken.append(n) or n for n in range(50)), 3, live=False
+    )
     assert next(results) == 0
     assert len(taken) <= 8
     assert list(results) == list(range(1, 50))

@@ -4,5 +4,6 @@
 from oddspot.runtime import cache as cache
 from oddspot.runtime.graph import Arrays, Blueprint, Graph
 from oddspot.runtime.runtime import Runtime
+from oddspot.runtime.workers import is_live
 
-__all__ = ["Arrays", "Blueprint", "Graph", "Runtime"]
+__all__ = ["Arrays", "Blueprint", "Graph", "Runtime", "is_live"]

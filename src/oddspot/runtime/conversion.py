@@ -38,7 +38,8 @@ def convert_to_int8(blueprint: Blueprint, precision: str) -> ov.Model:
     compiled = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": precision})
 
     def run(arrays: Mapping[str, np.ndarray]) -> Arrays:
-        return {port.any_name: values for port, values in compiled(dict(arrays)).items()}
+        outputs = compiled([arrays[port.any_name] for port in model.inputs])
+        return {port.any_name: outputs[index] for index, port in enumerate(model.outputs)}
 
     return model if faithfulness(run, blueprint) > LEAST_COSINE else convert(blueprint)
 

@@ -11,7 +11,7 @@ from oddspot.runtime.graph import Arrays, Graph
 
 
 class Memo:
-    """One budget of bytes, shared by every encoder that it wraps."""
+    """One budget of bytes, shared by every encoder that it wraps. The oldest answers go first."""
 
     def __init__(self, budget: int) -> None:
         self._free = budget
@@ -26,9 +26,11 @@ class Memo:
                 self._free += sum(values.nbytes for values in self._answers.popitem(last=False)[1].values())
 
     def wrap(self, encoder: Graph) -> Graph:
+        """The encoder, run only for pixels whose answer is not held. Answers are shared: do not change them."""
+
         def remembered(arrays: Mapping[str, np.ndarray]) -> Arrays:
             pixels = np.ascontiguousarray(arrays["pixels"])
-            key = (id(encoder), pixels.shape, hashlib.sha256(pixels.data).digest())
+            key = (encoder, pixels.shape, hashlib.sha256(pixels.data).digest())
             if (answer := self._answers.get(key)) is None:
                 self._keep(key, answer := encoder(arrays))
             return answer

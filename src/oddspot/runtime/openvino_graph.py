@@ -1,6 +1,7 @@
 """The CPU path: a module converted to OpenVINO once, then run without PyTorch."""
 
 import contextlib
+import json
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,6 +14,8 @@ from oddspot.runtime.openvino_core import core, ov, platform_name
 from oddspot.runtime.workers import cores, in_worker
 
 CONVERTED, CONVERTED_PARTS = "converted", ("graph.xml", "graph.bin")
+# OpenVINO prepares kernels for each shape of input, at some megabytes a shape, and by default keeps 5,000 of each kind.
+KERNELS_KEPT = 32
 
 
 class OpenVinoGraph:
@@ -26,6 +29,8 @@ class OpenVinoGraph:
         self._key, self._precision, self._int8 = f"{key} {precision} {int8} {platform_name()}", precision, int8
         self._compiled: dict[int, Any] = {}
         self._idle: dict[int, list[Any]] = {}
+        self._inputs: list[str] = []
+        self._outputs: list[str] = []
         self._lock = threading.Lock()
         # The converted graph stays in memory only where the cache cannot take it.
         self._unsaved: list[bytes] | None = None
@@ -53,15 +58,23 @@ class OpenVinoGraph:
             "INFERENCE_NUM_THREADS": cores(),
             "INFERENCE_PRECISION_HINT": self._precision,
             "ENABLE_CPU_PINNING": False,
+            "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT,
         }
-        if found := self._read(str(settings), ("compiled",)):
+        if found := self._read(str(settings), ("compiled", "names")):
+            self._inputs, self._outputs = json.loads(found[1])
             # A processor of the same name may lack an instruction that the file needs.
             with contextlib.suppress(RuntimeError):
                 return core().import_model(found[0], "CPU", settings)
+        # Compiled from its saved form even when just converted. Saving changes a graph slightly, which would make
+        # scores depend on which process, with how many threads, came first.
         graph, weights = self._unsaved or self._read(CONVERTED, CONVERTED_PARTS) or self._convert(blueprint)
-        compiled = core().compile_model(core().read_model(graph, weights), "CPU", settings)
+        model = core().read_model(graph, weights)
+        # Compiling can give a port further names, those of the steps that are fused into it.
+        self._inputs, self._outputs = ([port.any_name for port in ports] for ports in (model.inputs, model.outputs))
+        compiled = core().compile_model(model, "CPU", settings)
         if self._entry:
-            self._entry.write(str(settings), {"compiled": compiled.export_model().getvalue()})
+            names = json.dumps([self._inputs, self._outputs]).encode()
+            self._entry.write(str(settings), {"compiled": compiled.export_model().getvalue(), "names": names})
         return compiled
 
     def _request(self, streams: int, blueprint: Callable[[], Blueprint]) -> Any:
@@ -77,11 +90,10 @@ class OpenVinoGraph:
         streams = cores() if in_worker() else 1
         request = self._request(streams, blueprint)
         # OpenVINO reads these in place, so they must outlive the call.
-        inputs = [np.require(arrays[port.any_name], requirements=("C", "W")) for port in request.model_inputs]
+        inputs = [np.require(arrays[name], requirements=("C", "W")) for name in self._inputs]
         for index, values in enumerate(inputs):
             request.set_input_tensor(index, ov.Tensor(values, shared_memory=True))
         request.infer(share_outputs=True)
-        outputs = enumerate(request.model_outputs)
-        results = {port.any_name: request.get_output_tensor(index).data.copy() for index, port in outputs}
+        results = {name: request.get_output_tensor(i).data.copy() for i, name in enumerate(self._outputs)}
         self._idle[streams].append(request)
         return results

@@ -41,7 +41,7 @@ def drawn_picture(seed: int) -> np.ndarray:
 
 
 class Int8Linear(nn.Module):
-    """A linear layer that rounds its inputs and weights to bytes, written as OpenVINO recognises it in a trace."""
+    """A linear layer that rounds its inputs and weights to bytes."""
 
     codes: Tensor
     scales: Tensor
@@ -64,6 +64,7 @@ class Int8Linear(nn.Module):
             self.register_buffer(name, value)
 
     def forward(self, values: Tensor) -> Tensor:
+        # Both roundings are done in floats, for tracing: OpenVINO turns this pattern into one int8 product.
         values = torch.fake_quantize_per_tensor_affine(values * self.gain, self.step, self.zero, 0, 255)
         return F.linear(values, self.codes.float() * self.scales, self.bias)
 

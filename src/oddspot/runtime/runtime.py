@@ -3,13 +3,14 @@
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
-from importlib.metadata import version
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from oddspot.errors import UsageError
+from oddspot.runtime.devices import DEVICES, choose_device
+from oddspot.runtime.forks import note_engine_start, refuse_after_fork, refusing_forks
 from oddspot.runtime.graph import Blueprint, Graph
 from oddspot.runtime.memo import Memo
 from oddspot.runtime.workers import Item, Outcome, cores, map_in_order
@@ -17,7 +18,6 @@ from oddspot.runtime.workers import Item, Outcome, cores, map_in_order
 if TYPE_CHECKING:
     from torch import nn
 
-DEVICES = r"auto|cpu|torch-cpu|mps|cuda(:\d+)?"
 GPU_WORKERS = 32
 
 Loaded = TypeVar("Loaded")
@@ -27,6 +27,7 @@ _loading = threading.RLock()
 
 
 def _once(key: str, load: Callable[[], Loaded]) -> Loaded:
+    note_engine_start()
     if key not in _graphs:
         with _loading:
             if key not in _graphs:
@@ -34,46 +35,42 @@ def _once(key: str, load: Callable[[], Loaded]) -> Loaded:
     return _graphs[key]
 
 
-def _may_have_gpu() -> bool:
-    """Rules a GPU out without the seconds that importing PyTorch takes."""
-    import platform
-    from ctypes import CDLL
-
-    if platform.system() == "Darwin":
-        return platform.machine() == "arm64"
-    try:
-        CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
-    except OSError:
-        return False
-    return not version("torch").endswith("+cpu")
-
-
 class Runtime:
-    """`cpu` is OpenVINO. `cuda`, `mps` and `torch-cpu`, the plain float32 reference, are PyTorch."""
+    """Turns PyTorch modules into functions on arrays that run fast on one device.
+
+    A graph is made once for each `key`, and on a CPU is kept between runs. So the key must hold every value that
+    shapes the module, such as its weights' digest and its options. The runtime notices changes to code by itself.
+
+    Parameters
+    ----------
+    device : str
+        `cpu` is OpenVINO. `cuda`, `cuda:N`, `mps` and `torch-cpu`, the plain float32 reference, are PyTorch.
+        `auto` is the first GPU that works, or else `cpu`.
+    memo : Memo, optional
+        Remembers the encoders' answers.
+    """
 
     def __init__(self, device: str = "auto", memo: Memo | None = None) -> None:
         if not re.fullmatch(DEVICES, device):
             raise UsageError(f"the device is auto, cpu, cuda, cuda:N, mps or torch-cpu, not {device!r}")
+        cores()  # A wrong ODDSPOT_THREADS is reported before any work starts.
         self._asked, self._memo = device, memo
 
-    @cached_property
+    @property
     def device(self) -> str:
-        if self._asked.endswith("cpu") or (self._asked == "auto" and not _may_have_gpu()):
-            return self._asked.replace("auto", "cpu")
-        from oddspot.runtime.torch_graph import gpus
-
-        if self._asked == "auto":
-            return next(iter(gpus()), "cpu")
-        if self._asked not in gpus():
-            raise UsageError(f"PyTorch finds no device {self._asked} here")
-        return self._asked
+        """The device in use, which is never `auto`."""
+        return choose_device(self._asked)
 
     @property
     def torch_device(self) -> str:
-        return "cpu" if self.device.endswith("cpu") else self.device
+        """Where a caller may run PyTorch itself, from any thread. That rules out MPS, which bears only one."""
+        return self.device if self.device.startswith("cuda") else "cpu"
 
     def encoder(self, key: str, build: "Callable[[], nn.Module]", *, int8: bool | None) -> Graph:
-        """In the narrowest number type that this hardware runs fast."""
+        """A graph from `pixels` to features, in the narrowest number type that this hardware runs fast.
+
+        `build` is called only if the graph is not cached. With `int8` None, int8 is for CPUs that lack bf16.
+        """
 
         def blueprint() -> Blueprint:
             # The sides are multiples of every patch size in use, and differ so that a trace cannot confuse them.
@@ -90,29 +87,39 @@ class Runtime:
             from oddspot.runtime.openvino_core import has_bf16
             from oddspot.runtime.openvino_graph import OpenVinoGraph
 
-            precision, in_int8 = "bf16" if has_bf16() else "f32", not has_bf16() if int8 is None else int8
+            precision = "bf16" if has_bf16() else "f32"
+            in_int8 = not has_bf16() if int8 is None else int8
             return partial(OpenVinoGraph(f"encoder {key}", blueprint, precision, int8=in_int8).run, blueprint)
 
         graph = _once(f"encoder {self.device} {int8} {key}", on_openvino if self.device == "cpu" else on_pytorch)
-        return self._memo.wrap(graph) if self._memo else graph
+        return refusing_forks(self._memo.wrap(graph) if self._memo else graph)
 
     def scorer(self, key: str, blueprint: Callable[[], Blueprint]) -> Graph:
-        """Always in float32: distances are small differences between numbers near 1."""
+        """A graph that is always in float32: distances are small differences between numbers near 1."""
         name = f"scorer {self.device} {key}"
         if self.device == "cpu":
             from oddspot.runtime.openvino_graph import OpenVinoGraph
 
-            return partial(_once(name, lambda: OpenVinoGraph(f"scorer {key}", blueprint, "f32")).run, blueprint)
+            graph = _once(name, lambda: OpenVinoGraph(f"scorer {key}", blueprint, "f32"))
+            return refusing_forks(partial(graph.run, blueprint))
         from oddspot.runtime.torch_graph import TorchGraph
 
-        return _once(name, lambda: TorchGraph(blueprint(), self.torch_device))
+        return refusing_forks(_once(name, lambda: TorchGraph(blueprint(), self.device.removeprefix("torch-"))))
 
     @property
     def workers(self) -> int:
+        """How many items to work on at once."""
         # One more than the cores, so that none idles while a thread waits for the interpreter.
         return {"cpu": cores() + 1, "torch-cpu": 1}.get(self.device, GPU_WORKERS)
 
     def map(
-        self, work: Callable[[Item], Outcome], items: Iterable[Item], alone: Callable[[Item], bool] = lambda _: False
+        self,
+        work: Callable[[Item], Outcome],
+        items: Iterable[Item],
+        alone: Callable[[Item], bool] = lambda _: False,
+        *,
+        live: bool | None = None,
     ) -> Iterator[Outcome]:
-        return map_in_order(work, items, self.workers, alone)
+        """`map_in_order` with this device's workers. A generator is not read ahead unless `live` is False."""
+        refuse_after_fork()
+        return map_in_order(work, items, self.workers, alone, live=live)

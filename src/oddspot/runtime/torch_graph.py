@@ -2,11 +2,13 @@
 
 import threading
 import weakref
-from collections.abc import Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
 from oddspot.errors import OddspotError
 from oddspot.runtime.graph import Arrays, Blueprint
@@ -14,26 +16,56 @@ from oddspot.runtime.tracing import tensors
 
 MAX_BATCH = 32
 
+Outcome = TypeVar("Outcome")
+
+# PyTorch's MPS backend crashes when threads share it, so one thread does all that touches it.
+_mps_thread = ThreadPoolExecutor(1, "oddspot-mps")
+
+
+def _on_thread_for(device: str, work: Callable[[], Outcome]) -> Outcome:
+    return _mps_thread.submit(work).result() if device == "mps" else work()
+
 
 def gpus() -> list[str]:
+    """The names of the GPUs that PyTorch sees, whether or not it can run on them."""
     cuda = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     return ["cuda", *cuda] if cuda else ["mps"] if torch.backends.mps.is_available() else []
 
 
+def why_unusable(device: str) -> str | None:
+    """None if the device runs the kinds of kernel that encoders need. A build can see a card that it has none for."""
+
+    def try_kernels() -> None:
+        ones = torch.ones(1, 1, 8, 8, dtype=torch.float16, device=device)
+        # Kernels run in the background, and an error shows only when their result is fetched.
+        (F.conv2d(ones, ones) + ones @ ones).cpu()
+
+    try:
+        _on_thread_for(device, try_kernels)
+    except Exception as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
+
+
 class TorchGraph:
+    """A blueprint's module on a PyTorch device, in half precision if asked."""
+
     def __init__(self, blueprint: Blueprint, device: str, *, half: bool = False) -> None:
-        self._module = blueprint.module.eval().to(device)
+        self._module = _on_thread_for(device, lambda: blueprint.module.eval().to(device))
         self._device, self._half = device, half
         self._resident: dict[int, torch.Tensor] = {}
+        # An array may die in any thread. Its tensor waits here to be freed in one that may touch the device.
+        self._unwanted: list[torch.Tensor | None] = []
 
     def _on_device(self, values: np.ndarray) -> torch.Tensor:
         """An array is copied once in its life, so that a bank stays on the device between images."""
-        if id(values) not in self._resident:
-            self._resident[id(values)] = tensors({"": values}, self._device)[""]
-            weakref.finalize(values, self._resident.pop, id(values), None)
-        return self._resident[id(values)]
+        if (key := id(values)) not in self._resident:
+            self._resident[key] = tensors({"": values}, self._device)[""]
+            weakref.finalize(values, lambda: self._unwanted.append(self._resident.pop(key, None)))
+        return self._resident[key]
 
-    def __call__(self, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    def _run(self, arrays: Mapping[str, np.ndarray]) -> Arrays:
+        self._unwanted.clear()
         kind = torch.device(self._device).type
         with torch.inference_mode(), torch.autocast(kind, torch.float16, enabled=self._half):
             outputs = self._module({name: self._on_device(values) for name, values in arrays.items()})
@@ -41,6 +73,9 @@ class TorchGraph:
             name: (value.float() if value.is_floating_point() else value).cpu().numpy()
             for name, value in outputs.items()
         }
+
+    def __call__(self, arrays: Mapping[str, np.ndarray]) -> Arrays:
+        return _on_thread_for(self._device, lambda: self._run(arrays))
 
 
 class Batching:
