@@ -33,7 +33,7 @@ from oddspot.result import Region, Result, checked_threshold
 from oddspot.runtime import Runtime
 from oddspot.sinks.base import Sink
 from oddspot.sources.discovery import discover, expand
-from oddspot.sources.files import inputs_in
+from oddspot.sources.files import inputs_in, is_live_source
 from oddspot.support.files import lock_for
 from oddspot.support.progress import Progress, silent
 
@@ -280,7 +280,8 @@ class Detector:
         Parameters
         ----------
         images : images
-            They are taken as they are needed, so a generator may be live and may refill one buffer.
+            A list or a folder is fastest. A generator counts as a live source: each of its images is scored
+            before the next is asked for, so it may wait for a camera and refill one buffer.
         together : bool, default False
             Let the images inform each other. Results then come only at the end, as they do under TSC.
         threshold : float, optional
@@ -291,7 +292,7 @@ class Detector:
         iterator of Result
             One for each input, in order. One that cannot be read gives a result with an `error`.
         """
-        return self._run(together, threshold).results(expand(images))
+        return self._run(together, threshold).results(expand(images), live=is_live_source(images))
 
     def send(
         self, images: Inputs, sinks: Sequence[Sink], *, together: bool = False, threshold: float | None = None

@@ -70,10 +70,10 @@ def window_of(settings: Settings) -> Span | None:
 
 
 def backbone_names(settings: Settings) -> dict[str, str]:
-    """The backbone for each role: `main`, and `memory` where that is another."""
-    main = settings.backbone or (DINOV2_SMALL if settings.method == "default" else SIGLIP_BASE)
+    """The method's backbone for each role, `main` and perhaps `memory`, before the user's `backbone` is applied."""
+    main = DINOV2_SMALL if settings.method == "default" else SIGLIP_BASE
     memory = getattr(options_of(settings), "memory_backbone", "same")
-    return {"main": main} | ({} if memory in ("same", main) else {"memory": memory})
+    return {"main": main} | ({} if memory == "same" else {"memory": memory})
 
 
 def pinned(settings: Settings) -> Settings:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from oddspot.backbones.weights import resolve
+from oddspot.backbones.weights import resolve_roles
 from oddspot.config.resolve import backbone_names, pinned
 from oddspot.config.settings import Settings
 from oddspot.methods.base import Method
@@ -25,5 +25,5 @@ def method_named(name: str) -> type[Method[Any, Any]]:
 
 def new_method(settings: Settings, runtime: Runtime) -> Method[Any, Any]:
     """The method that the settings name, with its options spelled out and its weights found or fetched."""
-    backbones = {role: resolve(name) for role, name in backbone_names(settings).items()}
+    backbones = resolve_roles(backbone_names(settings), settings.backbone)
     return method_named(settings.method)(pinned(settings), backbones, runtime)

@@ -112,7 +112,7 @@ class Method(ABC, Generic[OptionsType, StateType]):
 
     def encode_all(self, pictures: Iterable[np.ndarray], count: int, progress: Progress) -> Iterator[Arrays]:
         """`encode`, on every core."""
-        return progress(self.runtime.map(self.encode, pictures), "Learning", count)
+        return progress(self.runtime.map(self.encode, pictures, live=False), "Learning", count)
 
     def run(self, spec: ModuleSpec, inputs: Arrays) -> Arrays:
         """A matcher or a cue, in float32."""

@@ -4,9 +4,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from oddspot.backbones.weights import resolve
+from oddspot.backbones.weights import register_weights
 from oddspot.calibration.calibration import Chosen
-from oddspot.errors import WeightsError
 from oddspot.methods import method_named
 from oddspot.model import file as model_file
 from oddspot.model.file import Outdated, Stored
@@ -30,8 +29,7 @@ def open_model(path: Path, weights: Path | None, runtime: Runtime, progress: Pro
     """The model, and what its file held. `weights` is a folder for a machine that cannot download them."""
     stored = model_file.load(path)
     given = stored.model.given
-    if weights is not None and resolve(str(weights)).digest not in {one.digest for one in given.backbones.values()}:
-        raise WeightsError(f"{weights} does not hold the weights that this model was fitted with")
+    register_weights(given.backbones.values(), weights)
     if isinstance(stored.model, Model):
         return stored.model, stored
     logging.getLogger("oddspot").warning(

@@ -44,7 +44,7 @@ class Predictor:
             scores = measure(self.method, features, self.model.state, self._all_references)
             return replace(scores, features=features) if keep_features else scores
 
-        tiles = (tile.of(picture) for tile in self.preprocessor.tiles(picture.shape[:2]))
+        tiles = [tile.of(picture) for tile in self.preprocessor.tiles(picture.shape[:2])]
         return list(self.runtime.map(score_tile, tiles))
 
     def _score_frames(self, scan: Scan, name: str | None, keep_features: bool) -> list[ScoredFrame]:
@@ -78,10 +78,10 @@ class Predictor:
             return ScoredInput(name, [], source, error=str(error))
         return ScoredInput(name, frames, source, scan.geometry)
 
-    def score_many(self, items: Iterable[Input], *, keep_features: bool = False) -> Iterator[ScoredInput]:
-        """In order, on every core."""
+    def score_many(self, items: Iterable[Input], *, live: bool, keep_features: bool = False) -> Iterator[ScoredInput]:
+        """In order, on every core. Inputs that are `live` may be slow to come, so none is asked for ahead of time."""
         return self.runtime.map(
-            lambda item: self.score(item, keep_features=keep_features), map(snapshot, items), is_bulky
+            lambda item: self.score(item, keep_features=keep_features), map(snapshot, items), is_bulky, live=live
         )
 
     def frames_of(self, item: Input) -> Callable[[int], np.ndarray]:

@@ -42,7 +42,7 @@ def read_references(
         return Reference(name, scan.stored[0].shape[:2], Levels.of(scan), frames)
 
     items = enumerate(map(snapshot, inputs), first)
-    read_in_order = preprocessor.method.runtime.map(reference, items, lambda item: is_bulky(item[1]))
+    read_in_order = preprocessor.method.runtime.map(reference, items, lambda item: is_bulky(item[1]), live=False)
     return list(progress(read_in_order, "Reading", len(inputs) if isinstance(inputs, Sized) else None))
 
 

@@ -34,13 +34,18 @@ class Run:
         """A single input, on every core and with nothing to inform it."""
         return self._at_threshold(judge(self.predictor, self.predictor.score(item)))
 
-    def results(self, inputs: Iterable[Input], total: int | None = None) -> Iterator[Result]:
-        """One for each input, in order, each as soon as it is ready. Progress is shown if their `total` is known."""
+    def results(self, inputs: Iterable[Input], total: int | None = None, *, live: bool = False) -> Iterator[Result]:
+        """One for each input, in order, each as soon as it is ready.
+
+        Progress is shown if their `total` is known. Inputs that are `live` are never asked for ahead of time.
+        """
         keep_features = self.together and self.predictor.method.takes_members
         if self.cluster:
             scored = self.cluster.score_many(self.predictor.model, inputs, keep_features=keep_features)
         else:
-            scored = self.predictor.score_many(inputs, keep_features=keep_features)
+            scored = self.predictor.score_many(
+                inputs, live=live and not self.needs_whole_batch, keep_features=keep_features
+            )
         if total:
             scored = self.progress(scored, "Scoring", total)
         if self.needs_whole_batch:

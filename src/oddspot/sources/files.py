@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from oddspot.images.inputs import Input, Source
+from oddspot.runtime import is_live
 from oddspot.sources.discovery import expand
 from oddspot.support.files import digest_of
 
@@ -25,6 +26,11 @@ def content_digest(source: Source) -> str | None:
         return None
 
 
+def is_live_source(items: Input | Iterable[Input]) -> bool:
+    """Whether asking for the next input could wait, or have an effect."""
+    return not isinstance(items, os.PathLike) and is_live(items)
+
+
 def inputs_in(items: Input | Iterable[Input], except_for: Iterable[Input | None] = ()) -> Iterable[Input]:
     """`expand`, without some files. It gives a list where that takes nothing from a source that may be live."""
     unwanted = {os.path.realpath(source.paths[0]) for item in except_for if (source := source_of(item))}
@@ -33,4 +39,4 @@ def inputs_in(items: Input | Iterable[Input], except_for: Iterable[Input | None]
         for item in expand(items)
         if not (unwanted and (source := source_of(item)) and os.path.realpath(source.paths[0]) in unwanted)
     )
-    return list(inputs) if isinstance(items, str | os.PathLike | list | tuple) else inputs
+    return inputs if is_live_source(items) else list(inputs)

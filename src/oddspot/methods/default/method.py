@@ -40,7 +40,7 @@ class DefaultMethod(Method[DefaultOptions, PatchBank]):
             return Encoder(self.backbone, self.options)
 
         read = self.options.model_dump(include={"levels", "token_depths", "attention_depths", "attention_power"})
-        return [ModuleSpec(f"default {self.backbone.digest} {read}", build)]
+        return [ModuleSpec(f"default {self.backbone.digest} {self.backbone.shape} {read}", build)]
 
     def matcher(self) -> ModuleSpec:
         def build() -> "nn.Module":
