@@ -32,15 +32,24 @@ def test_a_tree_is_read_as_it_is_downloaded(name, tmp_path):
     check(labelled, has_masks=TREES[name][3] is not None)
 
 
-@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_visa_is_read_from_its_table(tmp_path, encoding, ending):
+SAVED = {
+    "as downloaded": lambda text: text,
+    "on Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n").replace("/", "\\"),
+    "with semicolons": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "with tabs": lambda text: text.replace(",", "\t"),
+    "under a title": lambda text: "VisA, one class\n,,,,\n" + text.replace("split,label", " Split , Label"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_visa_is_read_from_its_table(tmp_path, saved):
     write_set(tmp_path / "pcb1", ("a", "b", "c", "masks/{}.png"), white=3)
     rows = ["object,split,label,image,mask"]
     for n in range(2):
         rows += [f"pcb1,train,normal,pcb1/a/{n}.png,", f"pcb1,test,normal,pcb1/b/{n}.png,"]
         rows += [f"pcb1,test,anomaly,pcb1/c/{n}.png,pcb1/masks/{n}.png"]
     (tmp_path / "split_csv").mkdir()
-    (tmp_path / "split_csv/1cls.csv").write_bytes(ending.join(rows).encode(encoding))
+    (tmp_path / "split_csv/1cls.csv").write_bytes(SAVED[saved]("\n".join(rows)).encode())
     check(*find_sets(tmp_path), has_masks=True)
 
 

@@ -21,6 +21,12 @@ def test_clutter_is_passed_over_and_no_image_is(tmp_path):
     assert found == sorted([*wanted, "broken.jpg"])
 
 
+def test_a_link_that_loops_costs_only_its_own_row(tmp_path):
+    saved(PIXELS, tmp_path / "b.png")
+    (tmp_path / "a.png").symlink_to("a.png")
+    assert [source.paths[0].name for source in discover([tmp_path]).sources] == ["a.png", "b.png"]
+
+
 def test_dicom_files_group_into_series_and_objects_with_no_picture_are_counted(tmp_path):
     write_series(phantom(slices=3), tmp_path)
     write_series(phantom(slices=4), tmp_path)
@@ -30,7 +36,7 @@ def test_dicom_files_group_into_series_and_objects_with_no_picture_are_counted(t
     write(report, tmp_path / "report.dcm")
     found = discover([tmp_path])
     assert sorted(len(source.paths) for source in found.sources) == [1, 3, 4]
-    assert found.dicom_without_picture == 1
+    assert found.passed_over == {"non-image DICOM object": 1}
 
 
 def test_a_missing_path_and_an_empty_folder_are_named(tmp_path):

@@ -5,17 +5,21 @@ import tracemalloc
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from helpers.parts import good_parts, part, saved
+from helpers.parts import part, saved
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
-from oddspot import Detector, ImageError
+from oddspot import ImageError
+from oddspot.images.inputs import snapshot
+from oddspot.images.readers import raster
 from oddspot.images.readers.dispatch import read
 from oddspot.images.readers.raster import upright
+from oddspot.images.transforms.intensity import Intensity, Levels
 
 
 def grey(pixels):
@@ -25,8 +29,10 @@ def grey(pixels):
 SCENE = grey(part(6, "crack"))[:, 20:-20]
 RGB = np.dstack([SCENE] * 3)
 DEEP = SCENE.astype(np.uint16) * 257
-# The rounding of int8 alone can move a score by 2%, and would hide a misread of that size.
-WITHOUT_INT8 = {"int8": False}
+
+
+def chunk(name, content):
+    return struct.pack(">I", len(content)) + name + content + struct.pack(">I", zlib.crc32(name + content))
 
 
 def on_its_side(path):
@@ -58,6 +64,11 @@ WRITERS = {
         path, np.stack([SCENE] * 3), photometric="rgb", planarconfig="separate"
     ),
     "white-is-zero.tif": lambda path: tifffile.imwrite(path, 255 - SCENE, photometric="miniswhite"),
+    "frame.npy": lambda path: np.save(path, np.asfortranarray(RGB)),
+    "grey.pgm": Image.fromarray(SCENE).save,
+    "lossless.jp2": Image.fromarray(SCENE).save,
+    "grey.gif": Image.fromarray(SCENE).save,
+    "cmyk.tif": Image.fromarray(RGB).convert("CMYK").save,
     "float.tif": lambda path: tifffile.imwrite(path, SCENE / np.float32(255)),
     "side.png": on_its_side,
     "side.tif": on_its_side,
@@ -66,25 +77,59 @@ WRITERS = {
 }
 
 
-@pytest.fixture(scope="module")
-def detector():
-    return Detector(options=WITHOUT_INT8).fit([grey(pixels)[:, 20:-20] for pixels in good_parts(2)])
+def shown(item, references=(SCENE,)):
+    """The pixels that a model fitted on `references` is given."""
+    scan = read(item)
+    mapping = Intensity.fit([Levels.of(read(one)) for one in references]).for_scan(scan)
+    return np.atleast_3d(mapping(scan.frame(0))).round()
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_a_lossless_file_scores_as_the_array_does(name, detector, tmp_path):
-    WRITERS[name](tmp_path / name)
-    result, plain = detector.predict(tmp_path / name), detector.predict(SCENE)
-    assert result.score == pytest.approx(plain.score, rel=0.02)
-    assert result.map.shape == SCENE.shape
-    assert result.regions[0].box == pytest.approx(plain.regions[0].box, abs=6)
+def test_a_lossless_file_gives_the_pixels_of_the_array(name, tmp_path):
+    WRITERS[name](path := tmp_path / name)
+    assert (shown(path) == SCENE[..., None]).all()
+    assert (shown(path.read_bytes()) == SCENE[..., None]).all()
 
 
-@pytest.mark.parametrize("name", ["palette.png", "16-bit.png", "side.png", "side.tif", "float.tif"])
-def test_a_pil_image_follows_the_same_rules(name, detector, tmp_path):
+@pytest.mark.parametrize("name", ["palette.png", "16-bit.png", "side.png", "side.tif", "side.webp", "float.tif"])
+@pytest.mark.parametrize("taken", [lambda image: image, snapshot])
+def test_a_pil_image_follows_the_same_rules(name, taken, tmp_path):
     WRITERS[name](tmp_path / name)
     with Image.open(tmp_path / name) as image:
-        assert detector.predict(image).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
+        assert (shown(taken(image)) == SCENE[..., None]).all()
+
+
+def test_sixteen_bit_colour_keeps_its_low_byte_and_its_order():
+    values = np.random.default_rng(0).integers(0, 65535, (9, 7, 3), np.uint16)
+    assert np.array_equal(read(imagecodecs.png_encode(values)).frame(0), values)
+
+
+@pytest.mark.parametrize("values", [RGB, np.dstack([DEEP] * 3)])
+def test_a_png_with_its_orientation_behind_its_pixels_is_not_decoded_by_pillow_too(values, monkeypatch):
+    (exif := Image.Exif())[0x0112] = 6
+    content = imagecodecs.png_encode(np.ascontiguousarray(np.rot90(values)))
+    content = content[:-12] + chunk(b"eXIf", exif.tobytes()[6:]) + content[-12:]
+    decoded, load = [], ImageFile.ImageFile.load
+    monkeypatch.setattr(ImageFile.ImageFile, "load", lambda image: decoded.append(image.size) or load(image))
+    assert np.array_equal(read(content).frame(0), values)
+    assert set(decoded) <= {(1, 1)}
+
+
+def test_a_pillow_without_avif_still_names_a_damaged_file(monkeypatch):
+    Image.init()
+    monkeypatch.delitem(Image.OPEN, "AVIF", raising=False)
+    with pytest.raises(ImageError, match="not an image"):
+        read(b"\xff\xd8\xff and no more of a JPEG")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P", "RGBA", "I;16"])
+def test_a_picture_that_is_converted_in_strips_is_the_same(mode, monkeypatch):
+    image = Image.fromarray(DEEP) if mode == "I;16" else Image.fromarray(part(7, "stain")).convert(mode)
+    if mode == "RGBA":
+        image.putalpha(Image.linear_gradient("L").resize(image.size))
+    whole = read(image).frame(0)
+    monkeypatch.setattr(raster, "STRIP_PIXELS", 5000)
+    assert np.array_equal(read(image).frame(0), whole)
 
 
 @pytest.mark.parametrize("mode", ["RGB", "CMYK"])
@@ -93,30 +138,15 @@ def test_jpeg_keeps_its_colours(mode, tmp_path):
     assert np.abs(read(tmp_path / "a.jpg").frame(0) - part(7, "stain").astype(float)).mean() < 3
 
 
-def test_twelve_bits_in_sixteen_score_as_eight_do(detector):
-    def twelve(pixels):
-        return (pixels * (4095 / 255)).round().astype(np.uint16)
-
-    deep = Detector(options=WITHOUT_INT8).fit([twelve(grey(pixels)[:, 20:-20]) for pixels in good_parts(2)])
-    assert deep.predict(twelve(SCENE)).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
-
-    spotted = twelve(SCENE)
+def test_twelve_bits_in_sixteen_are_shown_as_eight_are():
+    twelve = (SCENE * (4095 / 255)).round().astype(np.uint16)
+    assert (shown(twelve, [twelve]) == SCENE[..., None]).all()
+    spotted = twelve.copy()
     spotted[100:110, 300:310] = 20_000
-    clean, with_spot = (deep.predict(pixels).shown.picture for pixels in (twelve(SCENE), spotted))
-    assert np.array_equal(clean[120:], with_spot[120:])
-    with pytest.raises(ImageError, match="different range"):
-        deep.predict(DEEP)
-
-
-def test_twelve_bits_against_eight_bit_references_is_named_as_another_range(detector):
-    with pytest.raises(ImageError, match="different range"):
-        detector.predict(SCENE.astype(np.uint16) * 16)
-
-
-def test_the_pages_of_a_tiff_are_slices(detector, tmp_path):
-    tifffile.imwrite(tmp_path / "pages.tif", np.stack([grey(part(0))[:, 20:-20], SCENE]), photometric="minisblack")
-    first, second = detector.predict(tmp_path / "pages.tif").slices
-    assert first.score < second.score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
+    assert np.array_equal(shown(spotted, [twelve])[120:], shown(twelve, [twelve])[120:])
+    for query, reference in ((DEEP, twelve), (twelve, SCENE)):
+        with pytest.raises(ImageError, match="different range"):
+            shown(query, [reference])
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 8))

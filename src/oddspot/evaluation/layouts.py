@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import io
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from oddspot.sources.discovery import discover
 
 DEEPEST = 4
 VISA_SPLIT = "split_csv/1cls.csv"
+VISA_COLUMNS = ("object", "split", "label", "image", "mask")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,11 @@ class LabelledSet:
 
 
 def _images(folder: Path) -> list[Path]:
-    return sorted(path for source in discover([folder]).sources for path in source.paths)
+    """Each slice of a DICOM series counts alone. A header's data file is no image of its own."""
+    paths = {path for source in discover([folder]).sources for path in source.paths}
+    headers = {path for path in paths if path.suffix in (".hdr", ".mhd", ".nhdr")}
+    stems = {path.with_suffix("") for path in headers}
+    return sorted(headers | {path for path in paths if path.with_name(path.name.partition(".")[0]) not in stems})
 
 
 def _masks_by_image(folders: list[Path]) -> dict[str, list[Path]]:
@@ -97,23 +103,36 @@ def _folder_set(root: Path, name: str, layout: Layout) -> LabelledSet:
     return LabelledSet(name, _images(root / layout.train), cases)
 
 
+def _visa_rows(text: str) -> Iterator[dict[str, str]]:
+    """A spreadsheet may have changed the separator, and added a title, blank rows, padding or capitals."""
+    for separator in ",;\t|":
+        table = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        rows = [[cell.strip() for cell in row] for row in table]
+        for start, row in enumerate(rows):
+            if set(VISA_COLUMNS) <= set(names := [cell.lower() for cell in row]):
+                for cells in rows[start + 1 :]:
+                    if any(cells) and cells != row:
+                        named = dict(zip(names, cells + [""] * len(names), strict=False))
+                        paths = {name: named[name].replace("\\", "/") for name in ("image", "mask")}
+                        yield named | paths | {name: named[name].lower() for name in ("split", "label")}
+                return
+    raise ValueError("no row names those columns")
+
+
 def _visa_sets(root: Path) -> Iterator[LabelledSet]:
     sets: dict[str, LabelledSet] = {}
     try:
-        with (root / VISA_SPLIT).open(newline="", encoding="utf-8-sig") as stream:
-            for row in csv.DictReader(stream, restval=""):
-                if not any(row.values()):
-                    continue
-                if row["split"] not in ("train", "test") or row["label"] not in ("normal", "anomaly"):
-                    raise ValueError(f"a row has split {row['split']!r} and label {row['label']!r}")
-                one = sets.setdefault(row["object"], LabelledSet(row["object"], [], []))
-                if row["split"] == "test":
-                    masks = (root / row["mask"],) if row["mask"] else ()
-                    one.cases.append(Case(root / row["image"], row["label"] == "anomaly", masks))
-                elif row["label"] == "normal":
-                    one.good.append(root / row["image"])
-    except (KeyError, ValueError, csv.Error) as error:
-        columns = "UTF-8 with commas and the columns object, split, label, image and mask"
+        for row in _visa_rows((root / VISA_SPLIT).read_text(encoding="utf-8-sig")):
+            if row["split"] not in ("train", "test") or row["label"] not in ("normal", "anomaly"):
+                raise ValueError(f"a row has split {row['split']!r} and label {row['label']!r}")
+            one = sets.setdefault(row["object"], LabelledSet(row["object"], [], []))
+            if row["split"] == "test":
+                masks = (root / row["mask"],) if row["mask"] else ()
+                one.cases.append(Case(root / row["image"], row["label"] == "anomaly", masks))
+            elif row["label"] == "normal":
+                one.good.append(root / row["image"])
+    except (ValueError, csv.Error) as error:
+        columns = f"UTF-8 with the columns {', '.join(VISA_COLUMNS)}"
         raise UsageError(f"{root / VISA_SPLIT} is not VisA's table, {columns}: {error}") from error
     for one in sets.values():
         yield LabelledSet(one.name, sorted(one.good), one.cases)

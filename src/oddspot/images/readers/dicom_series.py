@@ -1,119 +1,183 @@
-"""DICOM headers to places in the patient, and loose files to ordered series."""
+"""Loose DICOM files to the inputs that they form, from their headers alone."""
 
-import warnings
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import pydicom
 from pydicom import Dataset
+from pydicom.tag import Tag
 
-from oddspot.images.geometry import Geometry
+from oddspot.images.readers import dicom_header as headers
+from oddspot.images.readers.dicom_header import SCREEN_CAPTURE, SECONDARY_CAPTURE, frame_count, image_type, plane_of
+from oddspot.images.readers.dicom_stack import DISTINCTIONS, Slice, parallel_sets, places, stacks_of
+from oddspot.images.readers.files import File
+from oddspot.images.scan import MAX_FRAMES, Origin
 
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-SAME_PLACE_MM = 0.01
-
-# pydicom's warnings quote the values that it finds malformed, and those may be a patient's.
-warnings.filterwarnings("ignore", module=r"pydicom\.")
-
-
-def frame_tags(header: Dataset, frame: int, group: str) -> Dataset:
-    """Enhanced files keep in a functional group, per frame or shared, what others keep at the top."""
-    per_frame = header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1]
-    for groups in (*per_frame, *header.get("SharedFunctionalGroupsSequence", [])):
-        if groups.get(group):
-            return groups.get(group)[0]
-    return header
-
-
-@dataclass(frozen=True)
-class Plane:
-    position: np.ndarray
-    directions: tuple[float, ...]
-    spacing: tuple[float, float]
-
-    @property
-    def normal(self) -> np.ndarray:
-        return np.cross(self.directions[:3], self.directions[3:])
-
-    @property
-    def facing(self) -> tuple[float, ...]:
-        return tuple(round(value, 2) for value in self.directions)
+DUPLICATE = "duplicate slice"
+# Each volume of a file is read by opening the whole file, so a longer run of time points stays one input.
+MOST_PARTS = 8
+# Only these are kept of each header, as a folder may hold a hundred thousand.
+_KEYWORDS = """
+    SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID ConcatenationUID Modality SeriesDescription
+    InstanceNumber Rows Columns SamplesPerPixel PhotometricInterpretation NumberOfFrames ImagePositionPatient
+    ImageOrientationPatient PixelSpacing SpacingBetweenSlices GridFrameOffsetVector SliceVector FrameTime
+    FrameTimeVector DetectorInformationSequence SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+"""
+_TAGS = [Tag(keyword) for keyword in (*_KEYWORDS.split(), *dict(DISTINCTIONS))]
 
 
-def plane_of(header: Dataset, frame: int = 0) -> Plane | None:
-    position = frame_tags(header, frame, "PlanePositionSequence").get("ImagePositionPatient")
-    directions = frame_tags(header, frame, "PlaneOrientationSequence").get("ImageOrientationPatient")
-    spacing = frame_tags(header, frame, "PixelMeasuresSequence").get("PixelSpacing") or (1, 1)
-    if not position or not directions or not any(directions):
-        return None
-    return Plane(np.array(position, float), tuple(map(float, directions)), (float(spacing[0]), float(spacing[1])))
+@dataclass
+class Group:
+    """The files of one input."""
+
+    files: list[File]
+    # Which volume, where the files hold several.
+    part: int | None = None
+    problem: str | None = None
+    # Its kind, if it is a localiser or the like, which is no input where there is a scan beside it.
+    side: str | None = None
+    # Whether it is a stack of slices that have their places in the patient.
+    is_volume: bool = False
+    study: str = ""
 
 
-def arrange(planes: list[Plane | None], rows: int, columns: int) -> tuple[list[int], Geometry] | None:
-    """The order of the planes, by time point and then position, if they form a volume."""
-    placed = [plane for plane in planes if plane]
-    if len(placed) < len(planes) or len({plane.facing for plane in placed}) > 1:
-        return None
-    first = placed[0]
-    depths = [round(plane.position @ first.normal / SAME_PLACE_MM) for plane in placed]
-    visits = Counter(depths)
-    if len(visits) < 2 or len(set(visits.values())) > 1:
-        return None
-    count, times = len(visits), len(placed) // len(visits)
-    order = np.argsort(depths, kind="stable").reshape(count, times).T
-    offsets = (np.array(sorted(visits)) - min(visits)) * SAME_PLACE_MM
-    gaps, even = np.diff(offsets), None
-    if gaps.max() > 1.1 * gaps.min():
-        steps = min(round(offsets[-1] / gaps.min()), 8 * count)
-        even = np.interp(np.linspace(0, offsets[-1], steps + 1), offsets, range(count)).round().astype(int)
-    start, end = placed[order[0, 0]].position, placed[order[0, -1]].position
-    affine = np.eye(4)
-    affine[:3, 0] = np.multiply(first.directions[:3], first.spacing[1])
-    affine[:3, 1] = np.multiply(first.directions[3:], first.spacing[0])
-    affine[:3, 2] = (end - start) / ((count if even is None else len(even)) - 1)
-    affine[:3, 3] = start
-    return order.ravel().tolist(), Geometry((columns, rows, count, times), LPS_TO_RAS @ affine, even, times > 1)
+@dataclass
+class Sorted:
+    """What the DICOM files of one folder are."""
+
+    groups: list[Group] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
 
 
-def read_header(path: Path) -> Dataset:
-    return pydicom.dcmread(path, stop_before_pixels=True, force=True)
+def slices_of(header: Dataset, file: int) -> list[Slice]:
+    """One for each frame that the header promises."""
+    return [Slice(Origin(file, frame), header, plane_of(header, frame)) for frame in range(frame_count(header))]
 
 
-def frame_count(header: Dataset) -> int:
-    return int(header.get("NumberOfFrames") or 1)
+def volumes_in(slices: Sequence[Slice]) -> list[list[Slice]]:
+    """The frames of one input as volumes. There are none if any frame stands alone, as in a film or a sweep."""
+    if not all(one.plane for one in slices):
+        return []
+    stacks = [stack for parallel in parallel_sets(slices) for stack in stacks_of(parallel)]
+    return stacks if min(map(len, stacks)) > 1 else []
 
 
-def _has_no_picture(header: Dataset) -> bool:
-    """Reports, plans and indexes. An image cut off before its size is still an image, and gets its row."""
-    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-    return "Rows" not in header and kind is not None and "Image Storage" not in kind.name
+def _pixel_digest(file: File) -> object:
+    with suppress(Exception):
+        return hashlib.sha256(headers.read_dataset(file).PixelData).digest()
+    return file
 
 
-def group_into_series(paths: Iterable[Path]) -> tuple[list[tuple[Path, ...]], int]:
-    """Files that form a volume together, the others singly, and how many objects hold no picture."""
-    groups: list[tuple[Path, ...]] = []
-    candidates: dict[tuple[Any, ...], list[tuple[int, Path, Plane]]] = defaultdict(list)
-    without_picture = 0
-    for path in paths:
+def _without_copies(slices: list[Slice], files: Sequence[File]) -> list[Slice]:
+    """A copy has the same place, tags and number, and the same identity or, if exported anew, the same pixels."""
+    at_place = defaultdict(list)
+    for place, one in zip(places(slices), slices, strict=True):
+        at_place[place, one.instance].append(one)
+    kept = []
+    for rivals in at_place.values():
+        seen: set[Any] = set()
+        # Of "3.dcm" and "3 (1).dcm" the first is kept, so that the copy does not even change a name.
+        for one in sorted(rivals, key=lambda one: len(files[one.origin.file].label)):
+            marks = set()
+            if len(rivals) > 1:
+                tags = tuple(one.tag(*distinction) for distinction in DISTINCTIONS)
+                digest = _pixel_digest(files[one.origin.file])
+                marks = {(tags, one.header.get("SOPInstanceUID") or digest), (tags, digest)}
+            if not marks & seen:
+                kept.append(one)
+            seen |= marks
+    return kept
+
+
+def _series_groups(slices: list[Slice], files: Sequence[File], result: Sorted) -> Iterator[Group]:
+    for parallel in parallel_sets(slices):
+        # Pictures that form no volume each get a row, as photos do.
+        kept = _without_copies(parallel, files) if max(places(parallel)) else parallel
+        result.passed_over += Counter({DUPLICATE: len(parallel) - len(kept)})
+        stacks = stacks_of(kept)
+        positions = max(places(kept)) + 1
+        for stack in stacks:
+            group = Group([files[one.origin.file] for one in stack], is_volume=len(stack) > 1)
+            # An echo or time point that lacks its first or last slice shows no gap of its own.
+            if group.is_volume and max(map(len, stacks)) == positions > len(stack) > positions / 2:
+                group.problem = f"it has {len(stack)} slices where another volume of its series has {positions}"
+            yield group
+
+
+def _multi_frame_groups(slices: list[Slice], files: Sequence[File]) -> list[Group]:
+    own = [files[index] for index in dict.fromkeys(one.origin.file for one in slices)]
+    count = len(volumes_in(slices))
+    if 1 < count <= MOST_PARTS:
+        return [Group(own, part, is_volume=True) for part in range(count)]
+    return [Group(own, is_volume=count > 0)]
+
+
+def _could_belong(broken: Dataset, header: Dataset) -> bool:
+    """Whether nothing that is left of a broken header speaks against it. The last value may itself be cut."""
+    keywords = ("SeriesInstanceUID", "SOPClassUID", "Modality")
+    return all(str(header.get(keyword, "")).startswith(str(broken.get(keyword) or "")) for keyword in keywords)
+
+
+def sort_files(files: Sequence[File]) -> Sorted:
+    """Group the DICOM files of one folder. A broken file is an input of its own, whose row gives the cause."""
+    result, broken, whole = Sorted(), [], set()
+    sets: dict[tuple[Any, ...], list[Slice]] = defaultdict(list)
+    for index, file in enumerate(files):
+        header = Dataset()
         try:
-            header = read_header(path)
-            if _has_no_picture(header):
-                without_picture += 1
-            elif (plane := plane_of(header)) and frame_count(header) == 1:
-                key = (header.Rows, header.Columns, header.SeriesInstanceUID, plane.facing, path.parent)
-                candidates[key].append((int(header.get("InstanceNumber") or 0), path, plane))
+            header, is_whole = headers.survey(file, _TAGS)
+            if kind := headers.not_a_scan(header):
+                result.passed_over[kind] += 1
+                continue
+            if not is_whole or not 0 < frame_count(header) <= MAX_FRAMES:
+                raise ValueError("cut off")
+            slices = slices_of(header, index)
+            side = headers.side_picture(header, is_placed=slices[0].plane is not None)
+            series = header.get("SeriesInstanceUID")
+            if len(slices) > 1 or not (series and slices[0].plane) or "MOSAIC" in image_type(header):
+                sets[side, False, str(header.get("ConcatenationUID") or index)] += slices
             else:
-                groups.append((path,))
-        except Exception:  # Reading it alone gives the cause, in its own row.
-            groups.append((path,))
-    for (rows, columns, *_), members in candidates.items():
-        members.sort(key=lambda member: member[:2])
-        if arranged := arrange([plane for *_, plane in members], rows, columns):
-            groups.append(tuple(members[index][1] for index in arranged[0]))
+                looks = (header.Rows, header.Columns, header.get("PhotometricInterpretation"))
+                sets[side, True, str(series), str(looks)] += slices
+            whole.add(str(header.get("SOPInstanceUID")))
+        except Exception:
+            broken.append(header)
+            result.groups.append(Group([file]))
+    # A broken copy of a file that is also there whole takes nothing from its volume.
+    lost = []
+    for header in broken:
+        with suppress(Exception):
+            if "SOPInstanceUID" in header and str(header.SOPInstanceUID) in whole:
+                continue
+        lost.append(header)
+    for (side, is_series, *_), slices in sets.items():
+        try:
+            groups = list(_series_groups(slices, files, result)) if is_series else _multi_frame_groups(slices, files)
+            is_short = is_series and any(_could_belong(header, slices[0].header) for header in lost)
+        except Exception:  # A tag that cannot be parsed. Reading the files gives the cause.
+            groups, is_short = [Group([files[index] for index in sorted({one.origin.file for one in slices})])], False
+        for group in groups:
+            group.side, group.study = side, str(slices[0].header.get("StudyInstanceUID") or "")
+            if group.is_volume and is_short:
+                group.problem = "a file of its series is broken"
+        result.groups += groups
+    return result
+
+
+def without_side_pictures(groups: Sequence[Group], passed_over: Counter[str]) -> list[Group]:
+    """Beside a scan, localisers and screen captures are counted. With no scan, they are what was meant."""
+    studies = {group.study for group in groups if group.is_volume and not group.side}
+    has_scan = any(not group.side for group in groups)
+    kept = []
+    for group in groups:
+        is_beside_volume = bool(studies) and (group.study in studies or not group.study or "" in studies)
+        if group.side and (is_beside_volume if group.side == SECONDARY_CAPTURE else has_scan):
+            passed_over[SCREEN_CAPTURE if group.side == SECONDARY_CAPTURE else group.side] += (
+                len(group.files) if not group.part else 0
+            )
         else:
-            groups.extend((path,) for _, path, _ in members)
-    return groups, without_picture
+            kept.append(group)
+    return kept

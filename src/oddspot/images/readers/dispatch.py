@@ -1,91 +1,142 @@
-"""Tells what a file is by its content, and hands it to the reader for that kind."""
+"""Hands an input to the reader for its format."""
 
 import os
-import zlib
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from oddspot.errors import ImageError
-from oddspot.images.inputs import Input, Source
+from oddspot.images.inputs import Captured, Encoded, Input, Source, is_open_file, snapshot
 from oddspot.images.readers import raster
-from oddspot.images.scan import MAX_PIXELS, Scan, Span
+from oddspot.images.readers.budget import leased
+from oddspot.images.readers.failures import UNKNOWN_FORMAT, cause_of
+from oddspot.images.readers.files import File
+from oddspot.images.readers.formats import Format, sniff
+from oddspot.images.scan import Scan, Span
 from oddspot.images.transforms.windows import stretched
 
-Kind = Literal["dicom", "tiff", "nifti1", "nifti2", "other"]
-GZIP = b"\x1f\x8b"
 BULKY_BYTES = 30 * 2**20
+# Their size says little about the size of their pixels.
+BULKY_ENDINGS = (".gz", ".mgz", ".zip", ".hdr", ".mhd", ".nhdr", ".nrrd", ".mha")
+REFUSALS: dict[Format, str] = {
+    "video": "it is a video, not an image",
+    "unsupported": "its format is not one that oddspot reads; save it as PNG or TIFF",
+    "other": UNKNOWN_FORMAT,
+}
 
 
 def is_bulky(item: Input) -> bool:
     """Whether an input may be so large that no other should be in memory beside it."""
-    if isinstance(item, np.ndarray | Image.Image):
-        return False
     if isinstance(item, Source):
-        return len(item.paths) > 1 or is_bulky(item.paths[0])
+        return len(item.paths) > 1 or bool(item.members) or is_bulky(item.paths[0])
+    if isinstance(item, Captured | Encoded):
+        return len(item.content if isinstance(item, Captured) else item) > BULKY_BYTES
+    if not isinstance(item, str | os.PathLike):
+        return False
     try:
-        return Path(item).stat().st_size > BULKY_BYTES or os.fspath(item).lower().endswith(".gz")
+        return Path(item).stat().st_size > BULKY_BYTES or os.fspath(item).lower().endswith(BULKY_ENDINGS)
     except (OSError, TypeError, ValueError):
         return False
 
 
-def sniff(path: Path) -> tuple[Kind, bool]:
-    """The file's kind, and whether it is gzipped."""
-    with path.open("rb") as stream:
-        head = stream.read(2048)
-    if compressed := head.startswith(GZIP):
-        head = zlib.decompressobj(wbits=31).decompress(head, 400)
-    if head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0":
-        return "nifti1" if head[344:348] == b"n+1\0" else "nifti2", compressed
-    # Old DICOM files have no preamble, and start at their first tag.
-    if head[128:132] == b"DICM" or (head[:2] in (b"\x08\0", b"\x02\0") and head[3:4] == b"\0"):
-        return "other" if compressed else "dicom", compressed
-    return "tiff" if head[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") else "other", compressed
+def files_of(item: Input) -> list[File]:
+    """The files that an input stands for, in the order that `Origin.file` counts them."""
+    if is_open_file(item):
+        item = snapshot(item)
+    if isinstance(item, str | os.PathLike):
+        return [File.at(Path(item))]
+    if isinstance(item, Source):
+        labels = item.labels or (None,) * len(item.paths)
+        files = [File.at(path, label) for path, label in zip(item.paths, labels, strict=True)]
+        return files[0].members(item.members) if item.members else files
+    if isinstance(item, Encoded):
+        return [File.holding(bytes(item))]
+    if not isinstance(item, Captured):
+        raise ImageError(f"a {type(item).__name__} is not a path, an open file, bytes, a PIL image or a NumPy array")
+    if item.error:
+        raise ImageError(item.error)
+    return [File.holding(item.content, item.name)]
 
 
-def _read_files(source: Source, window: Span | None) -> Scan:
-    path = source.paths[0]
-    if not path.is_file():
-        raise ImageError("it is a folder, not an image" if path.is_dir() else "no such file")
-    if path.stat().st_size == 0:
-        raise ImageError("the file is empty")
+def _read_files(files: list[File], part: int | None, window: Span | None, level: int | None) -> Scan:
     # Readers are imported on first use, to keep them out of a camera line's start-up time.
-    kind, compressed = sniff(path)
-    if kind == "dicom":
-        from oddspot.images.readers.dicom import read_dicom
+    file = files[0]
+    if file.size == 0:
+        raise ImageError("the file is empty")
+    match kind := sniff(file):
+        case "png" | "pillow" | "heif" | "npy":
+            return _read_picture(file, kind)
+        case "tiff":
+            from oddspot.images.readers.tiff import read_tiff
 
-        return read_dicom(source.paths, source.labels or tuple(map(str, source.paths)), window)
-    if kind in ("nifti1", "nifti2"):
-        from oddspot.images.readers.nifti import read_nifti
+            return read_tiff(file, level)
+        case "dicom":
+            from oddspot.images.readers.dicom import read_dicom
 
-        return read_nifti(path, window, compressed=compressed, version=int(kind[-1]))
-    if kind == "tiff":
-        from oddspot.images.readers.tiff import read_tiff
+            return read_dicom(files, part, window)
+        case "zip":
+            from oddspot.images.readers.dicom import read_zipped_dicom
 
-        return read_tiff(path)
-    return raster.read_raster(path)
+            return read_zipped_dicom(file, window)
+        case "nifti" | "analyze" | "mgh":
+            from oddspot.images.readers.nifti import read_nifti
+
+            return read_nifti(file, kind, window)
+        case "nrrd":
+            from oddspot.images.readers.nrrd import read_nrrd
+
+            return read_nrrd(file, window)
+        case "metaimage":
+            from oddspot.images.readers.metaimage import read_metaimage
+
+            return read_metaimage(file, window)
+    # Either file of an Analyze pair may be named.
+    if file.path and file.path.suffix == ".img" and (header := file.path.with_suffix(".hdr")).is_file():
+        return _read_files([File.at(header)], part, window, level)
+    raise ImageError(REFUSALS[kind])
 
 
-def read(item: Input, window: Span | None = None) -> Scan:
-    """Raises `ImageError`, whatever the decoder made of a damaged file."""
+def _read_picture(file: File, kind: Format) -> Scan:
+    with file.open_whole() as stream:
+        if kind == "png":
+            from oddspot.images.readers.png import read_png
+
+            return read_png(stream)
+        if kind == "heif":
+            from oddspot.images.readers.heif import read_heif
+
+            return read_heif(stream)
+        if kind == "npy":
+            from oddspot.images.readers.npy import read_npy
+
+            return read_npy(stream)
+        return raster.read_raster(stream)
+
+
+def _read(item: Input, window: Span | None, level: int | None) -> Scan:
+    if isinstance(item, np.ndarray | Image.Image):
+        return raster.from_arrays([item if isinstance(item, np.ndarray) else raster.values_of(item)])
+    files, source = files_of(item), item if isinstance(item, Source) else None
+    with leased(sum(file.size for file in files)) as lease:
+        scan = _read_files(files, source.part if source else None, window, level)
+    scan.lease = lease
+    scan.problem = scan.problem or (source.problem if source else None)
+    return scan
+
+
+def read(item: Input, window: Span | None = None, level: int | None = None) -> Scan:
+    """An input's pixels and geometry.
+
+    `window` maps deep values to grey. `level` chooses among a pyramid's resolutions, from 0 for the finest, and means
+    nothing to other inputs. A large input waits here while other threads' scans fill the memory budget.
+
+    Raises `ImageError`, whatever the decoder made of a damaged file.
+    """
     try:
-        if isinstance(item, np.ndarray):
-            scan = raster.from_arrays([item])
-        elif isinstance(item, Image.Image):
-            scan = raster.from_pil(item)
-        elif isinstance(item, Source | str | os.PathLike):
-            scan = _read_files(item if isinstance(item, Source) else Source((Path(item),), ""), window)
-        else:
-            raise ImageError(f"a {type(item).__name__} is not a path, a PIL image or a NumPy array")
+        scan = _read(item, window, level)
     except ImageError:
         raise
-    except UnidentifiedImageError as error:
-        raise ImageError("not an image in a format that oddspot reads, or its header is damaged") from error
-    except Image.DecompressionBombError as error:
-        raise ImageError(f"past the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise ImageError(f"cannot be read: {cause}") from error
+        raise ImageError(cause_of(error)) from error
     return stretched(scan, window, clip=True) if window and scan.units != "display" else scan

@@ -1,41 +1,64 @@
-"""NIfTI files, 2-D to 4-D."""
+"""NIfTI, its forerunner Analyze, and FreeSurfer's MGZ: 2-D to 4-D."""
 
-import gzip
+import io
+import logging
 import math
-from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.freesurfer.mghformat import MGHHeader
 
-from oddspot.errors import ImageError
-from oddspot.images.geometry import Geometry
-from oddspot.images.scan import MAX_VOXELS, Scan, Span, check_size
-from oddspot.images.transforms.windows import scaled_by_tissue, stretched
+from oddspot.images.geometry import MILLIMETRES
+from oddspot.images.readers.budget import count_file
+from oddspot.images.readers.files import File, read_array
+from oddspot.images.readers.formats import HEAD_BYTES, Format
+from oddspot.images.readers.volume import geometry_of, reserve_volume, scan_of
+from oddspot.images.scan import Scan, Span
 
-# NIfTI names no modality, but only CT has air at about -1000.
-AIR_BELOW = -800
+UNITS = {1: "meter", 3: "micron"}
+
+# nibabel prints each field that it repairs.
+logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
 
 
-def read_nifti(path: Path, window: Span | None, *, compressed: bool, version: int) -> Scan:
-    with gzip.open(path) if compressed else path.open("rb") as stream:
-        kind = nibabel.Nifti1Image if version == 1 else nibabel.Nifti2Image
-        image = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)
-        if image.get_data_dtype().kind not in "uif":
-            raise ImageError("colour and complex NIfTI files are not read")
-        sides = (*image.shape, 1, 1)[:3]
-        shape = (*sides, math.prod(image.shape[3:]))
-        if math.prod(shape) > MAX_VOXELS:
-            raise ImageError(f"{math.prod(shape):,} voxels is past the limit of {MAX_VOXELS:,}")
-        thin, height, width = sorted(sides)
-        check_size(height, width, thin * shape[3])
-        proxy = image.dataobj
-        volume = proxy.get_unscaled().reshape(shape, order="F")
-    slope, intercept = np.float32(proxy.slope), np.float32(proxy.inter)
-    geometry = Geometry(shape, image.affine, is_four_dimensional=len(image.shape) > 3)
-    scan = Scan(geometry.slices(volume), "float", lambda frame: frame * slope + intercept, geometry=geometry)
-    if window:
-        return stretched(scan, window, clip=True)
-    if np.percentile(scan.sample(), 1) < AIR_BELOW:
-        return replace(scan, units="hounsfield")
-    return scaled_by_tissue(scan)
+def _header(head: bytes, kind: Format) -> Any:
+    """Without its extensions, whose lengths nibabel would believe."""
+    if kind == "mgh":
+        return MGHHeader.from_fileobj(io.BytesIO(head[:284]))
+    if head[4:8] in (b"n+2\0", b"ni2\0"):
+        return (nibabel.Nifti2Header if kind == "nifti" else nibabel.nifti2.Nifti2PairHeader)(head[:540])
+    if head[344:348] in (b"n+1\0", b"ni1\0"):
+        return (nibabel.Nifti1Header if kind == "nifti" else nibabel.nifti1.Nifti1PairHeader)(head[:348])
+    return nibabel.Spm2AnalyzeHeader(head[:348])
+
+
+def data_file(header: File) -> File:
+    """The `.img` beside a `.hdr`."""
+    name = header.path.name if header.path else ""
+    stem, dot_hdr, rest = name.rpartition(".HDR" if ".HDR" in name else ".hdr")
+    names = [f"{stem or name}{'.IMG' if dot_hdr.isupper() else '.img'}{end}" for end in (rest, "", ".gz")]
+    return header.beside(next((one for one in names if header.path and header.path.with_name(one).exists()), names[0]))
+
+
+def read_nifti(file: File, kind: Format, window: Span | None) -> Scan:
+    """nibabel reads the header. The voxels are read here, as it would hold a gzipped volume twice."""
+    with file.open() as stream:
+        header = _header(stream.read(HEAD_BYTES), kind)
+    if kind == "analyze":
+        count_file((file := data_file(file)).size)
+    unit = UNITS.get(int(header["xyzt_units"]) % 8, "mm") if isinstance(header, nibabel.Nifti1Header) else "mm"
+    affine = header.get_best_affine().astype(float)
+    affine[:3] *= MILLIMETRES[unit]
+    sides, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
+    # Analyze writers give a 3-D volume a fourth side of 1.
+    geometry = geometry_of(sides[:3] if kind == "analyze" and sides[3:] == (1,) else sides, affine, unit)
+    channels = len(dtype.names or "L")
+    dtype = dtype[0] if dtype.names else dtype
+    reserve_volume(geometry, channels, dtype)
+    with file.open() as stream:
+        stream.seek(max(header.get_data_offset(), getattr(header, "single_vox_offset", 0) if kind == "nifti" else 0))
+        values = read_array(stream, channels * math.prod(geometry.shape), dtype)
+    voxels = np.moveaxis(values.reshape(channels, *geometry.shape, order="F"), 0, -1)
+    slope, intercept = header.get_slope_inter()
+    return scan_of(voxels if channels > 1 else voxels[..., 0], geometry, window, slope or 1, intercept or 0)

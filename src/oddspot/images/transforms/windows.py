@@ -36,11 +36,18 @@ def stretched(scan: Scan, span: Span, *, clip: bool) -> Scan:
     return replace(scan, units="display", convert=lambda frame: stretch(scan.convert(frame), span, clip=clip))
 
 
-def scaled_by_tissue(scan: Scan) -> Scan:
-    """For MR, which has no fixed units. A lesion under a quarter of the tissue barely moves the scale."""
-    values = scan.sample()
-    black = min(0.0, float(np.percentile(values, 1)))
+def percentile(ordered: np.ndarray, share: float) -> float:
+    """`np.percentile` of values that are already sorted. One sort is quicker than its several partitions."""
+    below, fraction = divmod((len(ordered) - 1) * share / 100, 1)
+    pair = ordered[int(below) : int(below) + 2].tolist()
+    return pair[0] + (pair[-1] - pair[0]) * fraction
+
+
+def scaled_by_tissue(scan: Scan, sample: np.ndarray) -> Scan:
+    """For MR and PET, which have no fixed units. A lesion under a quarter of the tissue barely moves the scale."""
+    values = np.sort(sample)
+    black = min(0.0, percentile(values, 1))
     # The cap keeps a few very bright voxels from deciding what counts as tissue.
-    tissue = values[values > np.minimum(values, np.percentile(values, 98)).mean()]
-    level = float(np.percentile(tissue, TISSUE_PERCENTILE)) if tissue.size else black
+    tissue = values[values > np.minimum(values, percentile(values, 98)).mean()]
+    level = percentile(tissue, TISSUE_PERCENTILE) if tissue.size else black
     return stretched(scan, (black, black + (level - black or 1) * 255 / TISSUE_GREY), clip=False)
