@@ -1,5 +1,6 @@
 """DICOM pixel data to stored values, whatever its compression."""
 
+import re
 import struct
 from collections.abc import Iterator
 from itertools import islice
@@ -15,6 +16,7 @@ COLOUR_SPACES = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR", "RGB", "YBR_FULL
 LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 # The markers that give a JPEG's size: baseline, extended, progressive, lossless and JPEG-LS.
 START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
+SAYS_YCBCR = re.compile(rb"JFIF\0|Adobe.{6}\x01", re.DOTALL)
 JPEG_2000_START = b"\xff\x4f\xff\x51"
 
 
@@ -38,7 +40,7 @@ def _jpeg(stream: bytes, dataset: Dataset, syntax: uid.UID) -> tuple[np.ndarray,
     if dataset.SamplesPerPixel == 1:
         return imagecodecs.jpeg_decode(stream), False
     # A stream that names its colour space is believed. Otherwise the header says.
-    if syntax in LOSSY_JPEG and (is_ybr or b"JFIF\0" in stream[:64] or b"Adobe" in stream[:512]):
+    if syntax in LOSSY_JPEG and (is_ybr or SAYS_YCBCR.search(stream, 0, 512)):
         return imagecodecs.jpeg8_decode(stream), False
     return imagecodecs.jpeg8_decode(stream, colorspace="RGB", outcolorspace="RGB"), is_ybr
 
