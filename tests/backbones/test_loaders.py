@@ -2,17 +2,23 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from helpers.tiny import END, LENGTH
+from helpers.tiny import END, LENGTH, START
+from tokenizers import Tokenizer
 from torch.nn import functional as F
 
 from oddspot import WeightsError
 from oddspot.backbones.checkpoints import load_head, load_text, load_vision
+from oddspot.backbones.text import read_tokenizer
 from oddspot.backbones.weights import resolve
+from oddspot.runtime import Blueprint
+from oddspot.runtime.conversion import convert
+from oddspot.runtime.openvino_core import core
 
 WORDS = ["a cracked bottle", "ok"]
 
@@ -27,13 +33,13 @@ def close(ours, theirs, tolerance=1e-4):
     torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=tolerance)
 
 
-@pytest.mark.parametrize("family", ["dinov2", "vit", "clip", "siglip"])
+@pytest.mark.parametrize("family", ["dinov2", "dinov2_with_registers", "vit", "clip", "siglip"])
 @pytest.mark.parametrize("cells", [(4, 4), (3, 7)])
 def test_tokens_match_transformers(tiny, family, cells):
     folder, library = tiny(family)
     backbone = resolve(str(folder))
     pixels, standard = pictures(backbone.shape, np.multiply(cells, backbone.shape.patch).tolist())
-    stretch = {} if family == "dinov2" else {"interpolate_pos_encoding": True}
+    stretch = {} if family.startswith("dinov2") else {"interpolate_pos_encoding": True}
     theirs = getattr(library, "vision_model", library)(standard, output_hidden_states=True, **stretch)
     for block, ours in zip((1, 3), load_vision(backbone)(pixels, [1, 3]), strict=True):
         close(ours, theirs.hidden_states[block])
@@ -62,13 +68,51 @@ def test_a_siglip_patch_goes_through_the_head_alone(tiny):
     close(load_head(resolve(str(folder))).patches(tokens)[0], library.vision_model.head(tokens[0][:, None]))
 
 
-def test_real_dinov2_matches_transformers():
-    backbone = resolve("facebook/dinov2-small")
+@pytest.mark.parametrize("name", ["facebook/dinov2-small", "facebook/dinov2-with-registers-small"])
+def test_real_dinov2_matches_transformers(name):
+    backbone = resolve(name)
     library = transformers.AutoModel.from_pretrained(backbone.name, revision=backbone.revision)
     pixels, standard = pictures(backbone.shape, (112, 168))
     with torch.no_grad():
         theirs = library(standard, output_hidden_states=True).hidden_states[9]
     close(load_vision(backbone)(pixels, [9])[0], theirs, 1e-3)
+
+
+def test_a_trace_of_dinov2_with_registers_serves_other_sizes(tiny):
+    class Tokens(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = load_vision(resolve(str(tiny("dinov2_with_registers")[0])))
+
+        def forward(self, inputs):
+            return {"tokens": self.model.patch_tokens(self.model(inputs["pixels"], [1])[0])}
+
+    module = Tokens()
+    converted = convert(Blueprint(module, {"pixels": np.zeros((1, 112, 224, 3), np.float32)}))
+    compiled = core().compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    pixels, _ = pictures(module.model.shape, (42, 98))
+    tokens = torch.tensor(compiled(pixels.numpy())[0])
+    assert tokens.shape[1] == 3 * 7
+    close(tokens, module({"pixels": pixels})["tokens"])
+
+
+def test_a_tokenizer_neither_pads_nor_truncates_whatever_its_file_says(tiny, tmp_path):
+    plain = tiny("clip")[0] / "tokenizer.json"
+    padding = {"strategy": {"Fixed": 40}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "?"}
+    truncation = {"max_length": 4, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
+    stored = json.loads(plain.read_bytes()) | {"padding": padding, "truncation": truncation}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(stored))
+    assert read_tokenizer(tmp_path / "tokenizer.json").encode("abc de").ids == [START, 1, 2, 3, 4, 5, END]
+
+
+def test_a_tokenizer_is_compiled_where_the_library_asks_for_that(tiny, monkeypatch):
+    """A stand-in for tokenizers 1.0, which transformers rules out here. `make wheel` runs the real one."""
+
+    def from_str(stored):
+        return SimpleNamespace(compile=lambda: Tokenizer.from_str(stored))
+
+    monkeypatch.setattr("oddspot.backbones.text.Tokenizer", SimpleNamespace(from_str=from_str))
+    assert len(load_text(resolve(str(tiny("clip")[0]))).look_up("abc")) == 5
 
 
 def test_resnet_matches_transformers_under_timm_names(tmp_path):
@@ -99,10 +143,11 @@ def test_resnet_matches_transformers_under_timm_names(tmp_path):
         ("config.json", b'{"model_type": "bert"}', "its type is 'bert'"),
         ("config.json", b"{", "cannot be used as a backbone"),
         ("model.safetensors", b"cut off", "is damaged"),
+        ("tokenizer.json", b"{", "tokenizer.json is damaged"),
     ],
 )
 def test_a_bad_backbone_folder_is_named(tiny, tmp_path, file, content, cause):
-    folder = shutil.copytree(tiny("vit")[0], tmp_path / "copy")
+    folder = shutil.copytree(tiny("clip")[0], tmp_path / "copy")
     (folder / file).write_bytes(content)
     with pytest.raises(WeightsError, match=cause):
-        load_vision(resolve(str(folder)))
+        load_text(resolve(str(folder)))

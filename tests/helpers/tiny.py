@@ -51,6 +51,8 @@ def _from_transformers(family):
     small, clip_sized = (TOWER | {"image_size": 64, "patch_size": 16}, TOWER | {"image_size": 56, "patch_size": 14})
     if family == "dinov2":
         return transformers.Dinov2Model(transformers.Dinov2Config(**clip_sized))
+    if family == "dinov2_with_registers":
+        return transformers.Dinov2WithRegistersModel(transformers.Dinov2WithRegistersConfig(**clip_sized))
     if family == "vit":
         return transformers.ViTModel(transformers.ViTConfig(**small))
     if family == "clip":

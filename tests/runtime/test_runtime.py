@@ -1,18 +1,18 @@
 import os
 import subprocess
 import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
-from helpers.parts import part
+from helpers.parts import part, small
 
-from oddspot import Detector, OddspotError
-from oddspot.runtime.torch_graph import Batching
-from oddspot.runtime.workers import map_in_order
+from oddspot import Detector
+from oddspot.backbones.catalog import DINOV2_SMALL
+from oddspot.backbones.checkpoints import load_vision
+from oddspot.backbones.weights import resolve
+from oddspot.runtime import Blueprint, openvino_graph
+from oddspot.runtime.openvino_core import has_bf16
 
 QUERIES = [part(4), part(6, "crack"), part(7, "stain")[:, 100:400]]
 
@@ -67,37 +67,84 @@ def test_help_loads_no_array_library():
     assert done.stdout.strip() == "set()"
 
 
-def test_work_comes_back_in_order_and_few_items_are_held():
-    taken = []
-    results = map_in_order(
-        lambda n: time.sleep(0.01 * (n % 3 == 0)) or n, (taken.append(n) or n for n in range(50)), 3, live=False
+def test_a_forked_process_is_refused_at_once_unless_it_was_forked_before_any_work(model_path, parts):
+    done = run_watched(f"""
+import os, signal
+from oddspot import Detector, OddspotError
+detector = Detector.load({str(model_path)!r}, device="cpu")
+image = {str(parts / "check/crack.png")!r}
+
+def forked(work):
+    if not os.fork():
+        signal.alarm(60)
+        try:
+            print(work(), flush=True)
+        except OddspotError as error:
+            print("refused" if "forked" in str(error) else error, flush=True)
+        os._exit(0)
+    os.wait()
+
+forked(lambda: detector.predict(image).verdict)
+detector.predict(image)
+forked(lambda: detector.predict(image).verdict)
+forked(lambda: Detector().fit(image))
+print(detector.predict(image).verdict)
+""")
+    assert done.stdout.split() == ["anomalous", "refused", "refused", "anomalous"], done.stderr
+
+
+def test_features_are_the_same_whatever_the_threads_and_whoever_filled_the_cache(monkeypatch, tmp_path):
+    def blueprint():
+        class Attention(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.model = load_vision(resolve(DINOV2_SMALL))
+
+            def forward(self, inputs):
+                queries, keys, _ = self.model.blocks[1].split(self.model(inputs["pixels"], [1])[0])
+                # OpenVINO gives this product another precision once the graph has been saved.
+                shares = (queries[:, :, :1] @ keys.transpose(2, 3) / 8)[:, :, 0, 1:].softmax(dim=2)
+                return {"attention": shares.mean(dim=1)}
+
+        return Blueprint(Attention(), {"pixels": np.zeros((1, 112, 224, 3), np.float32)})
+
+    def features(threads, streams_side_by_side):
+        """As a new process finds them."""
+        monkeypatch.setattr(openvino_graph, "cores", lambda: threads)
+        monkeypatch.setattr(openvino_graph, "in_worker", lambda: streams_side_by_side)
+        graph = openvino_graph.OpenVinoGraph("attention", blueprint, "bf16" if has_bf16() else "f32")
+        return graph.run(blueprint, {"pixels": small(part(6, "crack"), 280)[None].astype(np.float32)})["attention"]
+
+    monkeypatch.setenv("ODDSPOT_CACHE", str(tmp_path))
+    first = features(1, False)
+    for threads, side_by_side in [(1, False), (2, False), (2, True), (4, False)]:
+        np.testing.assert_array_equal(features(threads, side_by_side), first)
+
+
+def test_memory_stops_growing_over_ever_new_proportions(tmp_path):
+    done = run_watched(
+        """
+import numpy as np, psutil
+from oddspot.runtime import Runtime
+from torch import nn
+
+class Layers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(*(nn.Linear(3 + 8 * i, 11 + 8 * i) for i in range(4)))
+
+    def forward(self, inputs):
+        return {"tokens": self.layers(inputs["pixels"].flatten(1, 2))}
+
+encoder = Runtime("cpu").encoder("layers", Layers, int8=False)
+for widths in (range(150, 120, -1), range(120, 20, -1)):
+    for width in widths:
+        encoder({"pixels": np.zeros((1, 1, width, 3), np.float32)})
+    print(psutil.Process().memory_info().rss >> 20)
+""",
+        ODDSPOT_CACHE=str(tmp_path),
+        # The library beneath OpenVINO has a bounded cache of its own, which would take long to fill.
+        ONEDNN_PRIMITIVE_CACHE_CAPACITY="0",
     )
-    assert next(results) == 0
-    assert len(taken) <= 8
-    assert list(results) == list(range(1, 50))
-
-
-def batching_with_room_for(most, sizes, gate):
-    def encoder(arrays):
-        gate.wait()
-        if len(arrays["pixels"]) > most:
-            raise torch.OutOfMemoryError
-        sizes.append(len(arrays["pixels"]))
-        return {"doubled": 2 * arrays["pixels"]}
-
-    return Batching(encoder)
-
-
-def test_gpu_requests_are_batched_by_shape_and_the_batch_shrinks_when_memory_runs_out():
-    sizes, gate = [], threading.Event()
-    batching = batching_with_room_for(3, sizes, gate)
-    inputs = [np.full((1, 2 + n % 2), n) for n in range(20)]
-    with ThreadPoolExecutor(20) as pool:
-        futures = [pool.submit(batching, {"pixels": pixels}) for pixels in inputs]
-        while len(batching._waiting) < 20:
-            time.sleep(0.01)
-        gate.set()
-    assert [future.result()["doubled"].tolist() for future in futures] == [(2 * one).tolist() for one in inputs]
-    assert 1 < max(sizes) <= 3
-    with pytest.raises(OddspotError, match="too little free memory"):
-        batching_with_room_for(0, [], gate)({"pixels": inputs[0]})
+    before, after = map(int, done.stdout.split())
+    assert after - before < 10
