@@ -1,5 +1,6 @@
 """The mapping from deep values to the display scale. It is fixed by the references, never by a query."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Self
 
@@ -8,7 +9,8 @@ from pydantic import BaseModel
 
 from oddspot.errors import ImageError
 from oddspot.images.scan import Scan, Span, Units
-from oddspot.images.transforms.windows import stretch
+from oddspot.images.transforms import depth
+from oddspot.images.transforms.windows import percentile, stretch
 
 WHITES = {"counts": (255, 1023, 4095, 16383, 65535), "float": (1, 255, 1023, 4095, 16383, 65535)}
 # For a query in units that no reference had.
@@ -16,31 +18,71 @@ USUAL_SPANS: dict[Units, list[Span]] = {"counts": [(0, 65535)], "float": [(0, 1)
 AIR_TO_BONE = (-1024.0, 1024.0)
 TOO_NARROW = 1 / 16
 TOO_BRIGHT, TOO_DARK = 2 * 255, 1 / 8
+# In grey levels, and in multiples of the noise.
+FINE_NOISE, LEAST_MARGIN = 0.15, 16
 
 
 class Levels(BaseModel, frozen=True):
-    """What the mapping needs to know of one scan."""
+    """What the mapping needs to know of one scan: percentiles of its readings and, of deep data, their make-up."""
 
     units: Units
     low: float = 0
     bulk: float = 0
     high: float = 0
     header_window: Span | None = None
+    # The values that mean "no reading", and a checksum of where they lie.
+    markers: tuple[float, ...] = ()
+    holes: int = 0
+    bands: tuple[Span, ...] = ()
+    noise: float = 0
 
     @classmethod
     def of(cls, scan: Scan) -> Self:
-        low, bulk, high = np.percentile(scan.sample(), [0.1, 90, 99.9])
-        return cls(units=scan.units, low=low, bulk=bulk, high=high, header_window=scan.header_window)
+        """Measured on a sample of the scan."""
+        is_deep, grids = scan.units in WHITES, scan.sample_grids()
+        values = np.concatenate([grid.ravel() for grid in grids])
+        is_missing = np.isnan(values)
+        if is_missing.all():
+            raise ImageError("no pixel of it holds a reading")
+        readings, markers = np.sort(values[~is_missing]), list[float]()
+        if is_deep:
+            readings, markers = depth.without_markers(readings)
+        low, bulk, high = (percentile(readings, share) for share in (0.1, 90, 99.9))
+        levels = cls(units=scan.units, low=low, bulk=bulk, high=high, header_window=scan.header_window)
+        if not is_deep:
+            return levels
+        # A frame has 0 in place of NaN.
+        make_up = {
+            "markers": (*markers, *[0.0] * bool(is_missing.any())),
+            "holes": zlib.crc32((is_missing | depth.holes_in(values, markers)).tobytes()),
+            "bands": depth.bands_of(readings),
+            "noise": depth.noise_of([np.where(depth.holes_in(grid, markers), np.nan, grid) for grid in grids]),
+        }
+        return levels.model_copy(update=make_up)
 
 
 class IntensityMap(BaseModel, frozen=True):
+    """Values to grey: a straight line that takes `span` to 0 and 255, or a curve through `knots`."""
+
     span: Span = (0, 255)
     clip: bool = False
+    knots: tuple[tuple[float, float], ...] = ()
+    # The values that mean "no reading". Shrink a frame with `depth.resize_readings`, which keeps them exact.
+    markers: tuple[float, ...] = ()
+    fill_dropouts: bool = False
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return values if self.span == (0, 255) and not self.clip else stretch(values, self.span, clip=self.clip)
+        if not self.knots:
+            return values if self.span == (0, 255) and not self.clip else stretch(values, self.span, clip=self.clip)
+        grey = np.interp(values, *np.transpose(self.knots)).astype(np.float32)
+        if (holes := depth.holes_in(values, self.markers)).any():
+            return depth.mended(grey, holes, fill_dropouts=self.fill_dropouts)
+        return grey
 
     def grey(self, value: float) -> float:
+        """Where a value would lie on the grey scale if it had no ends."""
+        if self.knots and self.span[0] <= value <= self.span[1]:
+            return float(np.interp(value, *np.transpose(self.knots)))
         return 255 * (value - self.span[0]) / (self.span[1] - self.span[0])
 
 
@@ -49,7 +91,7 @@ def _ct_mapping(scans: Sequence[Levels]) -> IntensityMap:
     return IntensityMap(span=sorted(windows)[len(windows) // 2] if windows else AIR_TO_BONE, clip=True)
 
 
-def _deep_mapping(scans: Sequence[Levels]) -> IntensityMap:
+def _straight_mapping(scans: Sequence[Levels]) -> IntensityMap:
     low, high = min(scan.low for scan in scans), max(scan.high for scan in scans)
     # Some slack, as sharpening and resampling overshoot a float image's range.
     white = next((white for white in WHITES[scans[0].units] if high <= 1.05 * white), None)
@@ -59,12 +101,33 @@ def _deep_mapping(scans: Sequence[Levels]) -> IntensityMap:
     return IntensityMap(span=(low - margin, high + margin))
 
 
+def _deep_mapping(scans: Sequence[Levels]) -> IntensityMap:
+    straight = _straight_mapping(scans)
+    # The references of older model files have no bands.
+    if not all(scan.bands for scan in scans):
+        return straight
+    bands, per_grey = [straight.span], (straight.span[1] - straight.span[0]) / 255
+    filled = depth.joined(band for scan in scans for band in scan.bands)
+    noise, width = max(scan.noise for scan in scans), sum(high - low for low, high in filled)
+    # A camera's noise is about a grey level. Data far finer than that is a measurement, whose detail would be lost.
+    if 0 < noise < FINE_NOISE * per_grey and width < 255 * per_grey / 2:
+        bands = depth.joined(filled, max(width / 8, LEAST_MARGIN * noise))
+    span, markers = (bands[0][0], bands[-1][1]), tuple(sorted({one for scan in scans for one in scan.markers}))
+    # Where the references all have the same holes, a new hole is odd. Where they differ, holes are the sensor's.
+    are_fixed = len(scans) > 1 and len({scan.holes for scan in scans}) == 1
+    knots = depth.knots_for(bands) if markers or len(bands) > 1 else ()
+    return IntensityMap(span=span, knots=knots, markers=markers, fill_dropouts=bool(markers) and not are_fixed)
+
+
 class Intensity(BaseModel, frozen=True):
+    """One mapping for each kind of units that the references have."""
+
     mappings: dict[Units, IntensityMap]
     usual_high: float
 
     @classmethod
     def fit(cls, references: Sequence[Levels]) -> Self:
+        """From the references' levels."""
         mappings = {}
         for units in sorted({scan.units for scan in references}):
             scans = [scan for scan in references if scan.units == units]
@@ -74,6 +137,7 @@ class Intensity(BaseModel, frozen=True):
         return cls(mappings=mappings, usual_high=float(np.median(highs)))
 
     def for_scan(self, scan: Scan) -> IntensityMap:
+        """The mapping for a query. Raises `ImageError` if its values lie in another range than the references'."""
         return IntensityMap() if scan.units == "display" and self._takes_pictures else self.for_levels(Levels.of(scan))
 
     @property
@@ -81,6 +145,7 @@ class Intensity(BaseModel, frozen=True):
         return "display" in self.mappings
 
     def for_levels(self, levels: Levels) -> IntensityMap:
+        """As `for_scan`, from levels that are already known."""
         if levels.units == "hounsfield":
             return self.mappings.get("hounsfield") or _ct_mapping([levels])
         if levels.units == "display" and self._takes_pictures:
