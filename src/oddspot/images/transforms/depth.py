@@ -89,7 +89,7 @@ def mended(grey: np.ndarray, holes: np.ndarray, *, fill_dropouts: bool) -> np.nd
     """Holes are black, but for the small ones if they are to be filled from their surroundings."""
     if grey.ndim == 3:
         return np.where(holes, np.float32(0), grey)
-    mask = holes.astype(np.uint8)
+    mask: np.ndarray = holes.astype(np.uint8)
     if fill_dropouts:
         side = 2 * round(WIDEST_DROPOUT * min(grey.shape) / 2) + 1
         wide = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
