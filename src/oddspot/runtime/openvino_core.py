@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from importlib.metadata import version
 
 # Importing OpenVINO sends an analytics event unless this is set first.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
@@ -21,7 +22,8 @@ def has_bf16() -> bool:
     return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+@cache
 def platform_name() -> str:
-    """OpenVINO's release and the processor: a cached graph serves only where both are the same."""
+    """The libraries' releases and the processor: a cached graph serves only where all are the same."""
     processor = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    return f"{ov.__version__} {processor}"
+    return f"{ov.__version__} {version('torch')} {processor}"

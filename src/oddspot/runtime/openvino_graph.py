@@ -65,8 +65,8 @@ class OpenVinoGraph:
             # A processor of the same name may lack an instruction that the file needs.
             with contextlib.suppress(RuntimeError):
                 return core().import_model(found[0], "CPU", settings)
-        # Compiled from its saved form even when just converted. Saving changes a graph slightly, which would make
-        # scores depend on which process, with how many threads, came first.
+        # Compiled from its saved form even when just converted. A graph that has not been saved runs some steps
+        # in another precision, so scores would depend on which process, with how many threads, came first.
         graph, weights = self._unsaved or self._read(CONVERTED, CONVERTED_PARTS) or self._convert(blueprint)
         model = core().read_model(graph, weights)
         # Compiling can give a port further names, those of the steps that are fused into it.
