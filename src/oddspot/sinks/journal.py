@@ -3,9 +3,10 @@
 import json
 import os
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from oddspot.images.inputs import Source
@@ -24,6 +25,9 @@ class Entry:
     rows: list[Row]
     # Its line of results.jsonl, or nothing.
     line: str
+    # Which of the files' inputs it is, if they hold several, and which frame, if they are a video.
+    within: str = ""
+    frame: int | None = None
 
     def encoded(self) -> bytes:
         """One line of the journal."""
@@ -35,6 +39,11 @@ def real_files(source: Source) -> list[str]:
     return [os.path.realpath(path) for path in source.paths]
 
 
+def place_within(source: Source) -> str:
+    """Tells apart the inputs of one archive, or the volumes of one file."""
+    return json.dumps([source.members, source.part]) if source.members or source.part is not None else ""
+
+
 def read_journal(path: Path) -> list[Entry]:
     """Every entry up to the place where a kill cut the file off."""
     entries = []
@@ -44,21 +53,28 @@ def read_journal(path: Path) -> list[Entry]:
     return entries
 
 
-def still_valid(entries: Sequence[Entry], sources: Sequence[Source]) -> tuple[list[Entry], list[Entry | None]]:
-    """The entries of inputs that are not among `sources`, and each source's own entry if that still holds.
+def digests() -> Callable[[Source], str | None]:
+    """`content_digest`, which reads an archive once for all the inputs that follow each other in it."""
+    of_paths = lru_cache(maxsize=1)(lambda paths: content_digest(Source(paths, "")))
+    return lambda source: of_paths(source.paths)
 
-    It does not once the files have changed, and an error is always tried again.
+
+def still_valid(entries: Sequence[Entry], sources: Sequence[Source]) -> tuple[list[Entry], list[list[Entry]]]:
+    """The entries of inputs that are not among `sources`, and those of each source that still hold.
+
+    None does once the files have changed, and an error is always tried again. Only a video has several.
     """
-    files = [real_files(source) for source in sources] if entries else [[] for _ in sources]
+    if not entries:
+        return [], [[] for _ in sources]
+    files, digest_of = [real_files(source) for source in sources], digests()
     asked = {file for group in files for file in group}
-    by_files: dict[tuple[str, ...], deque[Entry]] = defaultdict(deque)
+    # A file that was named twice has two entries for each of its frames.
+    by_input: dict[tuple[str, ...], dict[int | None, deque[Entry]]] = defaultdict(lambda: defaultdict(deque))
     for entry in entries:
-        by_files[tuple(entry.files)].append(entry)
+        by_input[*entry.files, entry.within][entry.frame].append(entry)
 
-    def own_entry(source: Source, group: list[str]) -> Entry | None:
-        if not (waiting := by_files.get(tuple(group))):
-            return None
-        entry = waiting.popleft()
-        return entry if entry.rows[-1]["verdict"] != "error" and entry.digest == content_digest(source) else None
+    def own_entries(source: Source, group: list[str]) -> list[Entry]:
+        own = [same.popleft() for same in by_input.get((*group, place_within(source)), {}).values() if same]
+        return [entry for entry in own if entry.rows[-1]["verdict"] != "error" and entry.digest == digest_of(source)]
 
-    return [entry for entry in entries if asked.isdisjoint(entry.files)], list(map(own_entry, sources, files))
+    return [entry for entry in entries if asked.isdisjoint(entry.files)], list(map(own_entries, sources, files))

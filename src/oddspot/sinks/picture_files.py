@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from oddspot.errors import UsageError
-from oddspot.images.inputs import Source
+from oddspot.images.inputs import Captured, Source
 from oddspot.result import Result
 from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.pictures import overlay, png
 from oddspot.sources.discovery import OUTPUT_MARKER
 
 
-def stem_for(path: str) -> str:
+def stem_for(path: str, frame: int | None = None) -> str:
     """The file's name with a digest of its whole path, so that equal names in two folders do not collide."""
     name = os.fsencode(Path(path).stem.removesuffix(".nii").lstrip("."))[:120].decode(errors="ignore")
-    return f"{name}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    return f"{name}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}" + ("" if frame is None else f"-{frame:06}")
 
 
 class PictureFiles:
@@ -26,13 +26,14 @@ class PictureFiles:
     def __init__(self, out: Path, kinds: list[str], illustrator: Illustrator) -> None:
         self._illustrator = illustrator
         self._folders = {kind: out / kind for kind in kinds}
+        self.reads_inputs = "heatmaps" in kinds
         for folder in self._folders.values():
             if folder.exists() and not (folder / OUTPUT_MARKER).exists() and any(folder.iterdir()):
                 raise UsageError(f"{folder} holds files that oddspot did not write; choose another --out")
             folder.mkdir(exist_ok=True)
             (folder / OUTPUT_MARKER).touch()
 
-    def _heatmaps(self, source: Source, result: Result, stem: str) -> Path:
+    def _heatmaps(self, source: Source | Captured, result: Result, stem: str) -> Path:
         frames = self._illustrator.frames_of(source)
         target = self._folders["heatmaps"] / (stem if result.slices else f"{stem}.png")
         if result.slices:
@@ -53,11 +54,11 @@ class PictureFiles:
             np.save(target := folder / f"{stem}.npy", np.stack(list(frames)) if result.slices else next(frames))
         return target
 
-    def write(self, result: Result) -> dict[str, str]:
-        """Where each kind went, below the output folder."""
-        if not (source := result.source) or not result.frames:
+    def write(self, result: Result, source: Source | Captured, stem: str) -> dict[str, str]:
+        """Where each kind went, below the output folder. `source` is what was scored."""
+        if not result.frames:
             return {}
-        stem, written = stem_for(source.name), {}
+        written = {}
         for kind in self._folders:
             target = self._heatmaps(source, result, stem) if kind == "heatmaps" else self._values(kind, result, stem)
             written[kind] = f"{kind}/{target.name}"
