@@ -1,6 +1,11 @@
+from contextlib import closing
+
 import cv2
 import pytest
+from helpers.line import MOSQUITTO, Broker, Hook, encoded
 from helpers.parts import good_parts, part, small
+
+from oddspot.station import History
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +37,39 @@ def video(film, tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def good(film):
+    return encoded(film[0])
+
+
+@pytest.fixture(scope="session")
+def dark(film):
+    return encoded(film[4])
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    return folder
+
+
+@pytest.fixture
+def history(tmp_path):
+    with History(tmp_path / "line #1?.sqlite", station="press") as history:
+        yield history
+
+
+@pytest.fixture
+def broker(tmp_path, request):
+    if not MOSQUITTO:
+        pytest.skip("mosquitto is not installed")
+    with closing(Broker(tmp_path, getattr(request, "param", None))) as broker:
+        yield broker
+
+
+@pytest.fixture
+def hook():
+    with closing(Hook()) as hook:
+        yield hook

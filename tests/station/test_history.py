@@ -27,12 +27,6 @@ def reject(seed=0):
 
 
 @pytest.fixture
-def history(tmp_path):
-    with History(tmp_path / "line #1?.sqlite", station="press") as history:
-        yield history
-
-
-@pytest.fixture
 def shift(history):
     """A part every 20 minutes for three hours."""
     for index, result in enumerate([GOOD, GOOD, reject(), GOOD, BROKEN, GOOD, GOOD, GOOD, GOOD]):

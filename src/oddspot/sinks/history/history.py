@@ -17,6 +17,7 @@ from oddspot.sinks.history.bookmarks import Bookmark, Bookmarks
 from oddspot.sinks.history.database import Database
 from oddspot.sinks.history.filter import EVERYTHING, Filter, storable
 from oddspot.sinks.history.records import Event, Hour, Overruling, Record, time_text
+from oddspot.support.files import check_output, replacing
 
 if TYPE_CHECKING:
     from oddspot.result import Result
@@ -220,6 +221,10 @@ class History:
         """The records that the filter chooses and whose id is above `after`, oldest first, in flat memory."""
         return map(_as_record, self._pages(RECORD, where, after, LARGEST_ID, newest_first=False))
 
+    def following(self, id: int, count: int) -> list[Record]:
+        """The first `count` records after this id, oldest first."""
+        return list(map(_as_record, self._pages(RECORD, EVERYTHING, id, count, newest_first=False)))
+
     def last(self, count: int = 20, where: Filter = EVERYTHING, *, after: int = 0) -> list[Record]:
         """The last `count` records that the filter chooses and whose id is above `after`, newest first."""
         return list(map(_as_record, self._pages(RECORD, where, after, count, newest_first=True)))
@@ -255,7 +260,20 @@ class History:
         """
         from oddspot.sinks.history.table import write_csv
 
-        return write_csv(self.records(where), Path(path), self.path)
+        return write_csv(self.records(where), self._output(path, ".csv"))
+
+    def write_picture(self, id: int, path: str | os.PathLike[str], *, heatmap: bool = False) -> None:
+        """Write `picture` to a file. Raises `UsageError` if none is kept."""
+        if not (content := self.picture(self.get(id).id, heatmap=heatmap)):
+            raise UsageError(f"record {id} has no picture: only rejects get one, and the oldest make room")
+        with replacing(self._output(path, ".jpg")) as draft:
+            draft.write_bytes(content)
+
+    def _output(self, path: str | os.PathLike[str], ending: str) -> Path:
+        if Path(path).resolve() == self.path.resolve():
+            raise UsageError(f"{path} is the history itself; name another file")
+        check_output(Path(path), ending)
+        return Path(path)
 
     def note(self, kind: str, message: str) -> Event:
         """Add an event, such as a fault or a change of model."""

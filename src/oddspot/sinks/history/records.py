@@ -31,7 +31,7 @@ class Record:
     time : datetime
         When it was recorded, in the station's zone.
     sha256 : str or None
-        Of the bytes that were scored: the file's, or a video frame's RGB pixels.
+        Of the bytes that were scored: the file's, or a frame's as a binary PPM.
     model, fingerprint : str or None
         The model's name, and the digits that change with anything in it.
     version : str

@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from oddspot.errors import UsageError
 from oddspot.sinks.history.records import Record, time_text
 from oddspot.sinks.table import COLUMNS, Row, as_csv, text_cell
-from oddspot.support.files import check_output, replacing
+from oddspot.support.files import replacing
 
 TEXTS = ("station", "serial", "sha256", "model", "fingerprint", "version", "final_verdict")
 OWN_COLUMNS = ["id", "time", *TEXTS, "overruled_at", "overruled_by", "overruled_why", "regions"]
@@ -24,11 +23,8 @@ def _row(record: Record) -> Row:
     return row
 
 
-def write_csv(records: Iterable[Record], path: Path, history: Path) -> int:
+def write_csv(records: Iterable[Record], path: Path) -> int:
     """Whole or not at all. Gives the number of rows."""
-    if path.resolve() == history.resolve():
-        raise UsageError(f"{path} is the history itself; name another file")
-    check_output(path, ".csv")
     count = 0
     with replacing(path) as draft, draft.open("wb") as stream:
         stream.write(as_csv([], header=True, columns=HISTORY_COLUMNS))
