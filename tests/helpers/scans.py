@@ -5,6 +5,9 @@ import numpy as np
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
+from oddspot.images.readers.dispatch import read
+from oddspot.images.transforms.windows import parse_window
+
 PATIENT = "Zyxwv^Qponm"
 AXIAL = (1, 0, 0, 0, 1, 0)
 
@@ -66,3 +69,30 @@ def nifti_of(volume):
     """In the place where `write_series` puts it."""
     affine = np.array([[-2, 0, 0, 10], [0, -2, 0, 20], [0, 0, 5, 0], [0, 0, 0, 1]], float)
     return nibabel.Nifti1Image(volume.transpose(2, 1, 0), affine)
+
+
+def write_slices(volume, folder, prefix="", **tags):
+    """One series, 5 mm apart, in files named by their order. A tag's value may be a function of that order."""
+    usual = {
+        "SeriesInstanceUID": "1.2.3",
+        "InstanceNumber": lambda index: index + 1,
+        "ImageOrientationPatient": list(AXIAL),
+        "ImagePositionPatient": lambda index: [0, 0, 5 * index],
+    }
+    paths = []
+    for index, plane in enumerate(volume):
+        own = {name: value(index) if callable(value) else value for name, value in (usual | tags).items()}
+        paths.append(write(dataset(plane, **own), folder / f"{prefix}{index}.dcm"))
+    return paths
+
+
+def item(**tags):
+    """A sequence of one item."""
+    (one := Dataset()).update(tags)
+    return [one]
+
+
+def frames(source, window=None):
+    """Every frame of an input, as it is read."""
+    scan = read(source, window and parse_window(window))
+    return np.stack([scan.frame(index) for index in range(len(scan))])

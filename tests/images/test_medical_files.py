@@ -4,8 +4,8 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from helpers.scans import dataset, nifti_of, phantom, write, write_series
-from pydicom import Dataset, uid
+from helpers.scans import dataset, frames, item, nifti_of, phantom, write, write_series
+from pydicom import uid
 
 from oddspot import ImageError, UsageError
 from oddspot.images.readers.dispatch import read
@@ -16,19 +16,9 @@ SHIPPED = Path(pydicom.__file__).parent / "data/test_files"
 RAMP = np.arange(64 * 64, dtype=np.uint16).reshape(64, 64)
 
 
-def frames(item, window=None):
-    scan = read(item, window and parse_window(window))
-    return np.stack([scan.frame(index) for index in range(len(scan))])
-
-
 def series_in(folder):
     (source,) = discover([folder]).sources
     return source
-
-
-def item(**tags):
-    (one := Dataset()).update(tags)
-    return [one]
 
 
 @pytest.mark.parametrize("kind", ["RLE", "bigendian", "implicit", "jp2klossless", "jpeg_ls_lossless", "padded"])
@@ -39,6 +29,10 @@ def test_lossless_encodings_give_the_same_pixels(kind):
 @pytest.mark.parametrize("name", ["SC_rgb_jpeg_dcmtk.dcm", "SC_rgb_jpeg_gdcm.dcm", "SC_ybr_full_422_uncompressed.dcm"])
 def test_jpeg_and_ybr_come_out_as_rgb(name):
     assert np.abs(frames(SHIPPED / name) - frames(SHIPPED / "SC_rgb_rle.dcm").astype(float)).mean() < 6
+
+
+def test_a_jpeg_that_holds_rgb_is_not_converted():
+    assert frames(SHIPPED / "SC_rgb_jpeg.dcm")[0, 0, 0].tolist() == [244, 244, 244]
 
 
 def test_a_palette_gives_colours():
