@@ -62,7 +62,7 @@ def test_a_dent_shows_whatever_else_the_map_holds(kind):
 
 def test_dropouts_that_come_and_go_are_filled_and_a_wide_hole_is_not():
     def speckled(seed, wide=False):
-        small = np.random.default_rng(seed).random((SIDE // 6, SIDE // 6)).repeat(6, 0).repeat(6, 1) < 0.01
+        small = np.random.default_rng(seed).random((SIDE // 6, SIDE // 6)).repeat(6, 0).repeat(6, 1) < 0.01 * seed
         return depth_map(seed, 0, small | (np.random.default_rng(seed).random(X.shape) < 0.01) | (wide & (X > 0.5)))
 
     shown = fitted([speckled(0), speckled(1)])
@@ -70,13 +70,15 @@ def test_dropouts_that_come_and_go_are_filled_and_a_wide_hole_is_not():
     assert (shown(speckled(2, wide=True))[:, 80:] == 0).all()
 
 
-def test_a_new_hole_shows_where_the_references_all_have_the_same():
-    shown = fitted([depth_map(seed, 0) for seed in range(2)])
-    assert shown(depth_map(2, 0, STRIP | (np.hypot(X - 0.3, Y + 0.2) < 0.04)))[40, 65] == 0
+def test_a_small_hole_that_the_part_has_wherever_it_lies_is_not_filled():
+    shown = fitted([depth_map(0, 0, np.hypot(X - shift, Y) < 0.05) for shift in (-0.3, 0.1)])
+    assert shown(depth_map(2, 0, np.hypot(X - 0.3, Y + 0.2) < 0.05))[40, 65] == 0
 
 
-def test_a_backlit_photo_is_not_taken_for_a_measurement():
-    photo = (np.where(np.hypot(X, Y) < 0.5, 150, 3500) + np.random.default_rng(0).normal(0, 8, X.shape)).astype("u2")
+@pytest.mark.parametrize("light", [3500, 5000], ids=["unsaturated", "saturated"])
+def test_a_backlit_photo_is_not_taken_for_a_measurement(light):
+    photo = np.where(np.hypot(X, Y) < 0.5, 150, light) + np.random.default_rng(0).normal(0, 8, X.shape)
+    photo = photo.clip(max=4095).astype(np.uint16)
     assert Intensity.fit([Levels.of(read(photo))]).mappings["counts"] == IntensityMap(span=(0, 4095))
 
 

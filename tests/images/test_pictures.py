@@ -3,6 +3,7 @@
 import struct
 import tracemalloc
 import zlib
+from pathlib import Path
 
 import cv2
 import imagecodecs
@@ -97,6 +98,13 @@ def test_a_pil_image_follows_the_same_rules(name, taken, tmp_path):
     WRITERS[name](tmp_path / name)
     with Image.open(tmp_path / name) as image:
         assert (shown(taken(image)) == SCENE[..., None]).all()
+
+
+def test_a_heic_is_upright_and_outlives_its_decoder():
+    drawn = np.zeros((32, 48, 3))
+    drawn[:16, :, 0] = drawn[:, :16, 2] = 200
+    scans = [read(Path(__file__).parent / "on-its-side.heic") for _ in range(3)]
+    assert all(np.abs(scan.frame(0) - drawn).mean() < 2 for scan in scans)
 
 
 def test_sixteen_bit_colour_keeps_its_low_byte_and_its_order():

@@ -117,7 +117,8 @@ def test_colour_voxels_give_colour_slices():
     nrrd = "NRRD0004\ntype: uchar\ndimension: 4\nsizes: 3 8 6 4\nkinds: RGB-color space space space\nencoding: raw\n\n"
     meta = "NDims = 3\nDimSize = 8 6 4\nElementNumberOfChannels = 3\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
     nifti = nibabel.Nifti1Image(voxels, np.diag([-1, -1, 1, 1])).to_bytes()
-    for content in (nifti, nrrd.encode() + colours.tobytes(), meta.encode() + colours.tobytes()):
+    vectors = nibabel.Nifti1Image(colours.transpose(2, 1, 0, 3)[:, :, :, None], np.diag([-1, -1, 1, 1])).to_bytes()
+    for content in (nifti, vectors, nrrd.encode() + colours.tobytes(), meta.encode() + colours.tobytes()):
         assert np.array_equal(frames(content), colours)
 
 

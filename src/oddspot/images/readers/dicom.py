@@ -89,17 +89,21 @@ class _Frames:
 
 def _decode_all(files: Sequence[File]) -> tuple[_Frames, str | None]:
     """One broken file does not cost a series its other slices."""
-    frames, failures, is_reserved = _Frames(), [], False
+    frames, failures, size = _Frames(), [], None
     for index, file in enumerate(files):
         try:
-            _check(dataset := headers.read_dataset(file))
-            if not is_reserved:
+            dataset = headers.read_dataset(file)
+            # The first file speaks for the series, so no other may be larger.
+            if size is None:
+                _check(dataset)
                 _reserve(dataset, len(files))
-                is_reserved = True
-            elif frames.rows and (dataset.Rows, dataset.Columns) != frames.array.shape[1:3]:
+                size = (dataset.Rows, dataset.Columns)
+            elif (dataset.Rows, dataset.Columns) != size:
                 raise ImageError("its size differs from the other slices'")
+            count = headers.frame_count(dataset)
+            check_size(*size, len(frames.rows) + count if count > 1 else 1)
             for values, one in _decode(dataset, index):
-                frames.add(values, one, len(files) * headers.frame_count(dataset))
+                frames.add(values, one, len(files) * count)
             for tag in PIXEL_TAGS:
                 dataset.pop(tag, None)
         except Exception as error:

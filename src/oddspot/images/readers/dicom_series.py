@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from pydicom import Dataset
@@ -19,6 +20,8 @@ from oddspot.images.scan import MAX_FRAMES, Origin
 DUPLICATE = "duplicate slice"
 # Each volume of a file is read by opening the whole file, so a longer run of time points stays one input.
 MOST_PARTS = 8
+# Where a long time series has no instance numbers, comparing each slice with all at its place would take hours.
+MOST_RIVALS = 8
 # Only these are kept of each header, as a folder may hold a hundred thousand.
 _KEYWORDS = """
     SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID ConcatenationUID Modality SeriesDescription
@@ -72,24 +75,24 @@ def _pixel_digest(file: File) -> object:
 
 
 def _without_copies(slices: list[Slice], files: Sequence[File]) -> list[Slice]:
-    """A copy has the same place, tags and number, and the same identity or, if exported anew, the same pixels."""
-    at_place = defaultdict(list)
-    for place, one in zip(places(slices), slices, strict=True):
-        at_place[place, one.instance].append(one)
-    kept = []
-    for rivals in at_place.values():
-        seen: set[Any] = set()
-        # Of "3.dcm" and "3 (1).dcm" the first is kept, so that the copy does not even change a name.
-        for one in sorted(rivals, key=lambda one: len(files[one.origin.file].label)):
-            marks = set()
-            if len(rivals) > 1:
-                tags = tuple(one.tag(*distinction) for distinction in DISTINCTIONS)
-                digest = _pixel_digest(files[one.origin.file])
-                marks = {(tags, one.header.get("SOPInstanceUID") or digest), (tags, digest)}
-            if not marks & seen:
-                kept.append(one)
-            seen |= marks
-    return kept
+    """A copy has the same place, number and tags. It has the same pixels too, or the same identity if recompressed."""
+    digest = cache(lambda one: _pixel_digest(files[one.origin.file]))
+
+    def is_copy(one: Slice, other: Slice) -> bool:
+        if any(one.tag(*distinction) != other.tag(*distinction) for distinction in DISTINCTIONS):
+            return False
+        if one.header.file_meta.TransferSyntaxUID != other.header.file_meta.TransferSyntaxUID:
+            return one.header.get("SOPInstanceUID") == other.header.get("SOPInstanceUID")
+        return digest(one) == digest(other)
+
+    kept: dict[tuple[int, float], list[Slice]] = defaultdict(list)
+    # Of "3.dcm" and "3 (1).dcm" the first is kept, so that the copy does not even change a name.
+    by_name = sorted(zip(places(slices), slices, strict=True), key=lambda pair: len(files[pair[1].origin.file].label))
+    for place, one in by_name:
+        rivals = kept[place, one.instance]
+        if not any(is_copy(one, other) for other in rivals[:MOST_RIVALS]):
+            rivals.append(one)
+    return [one for rivals in kept.values() for one in rivals]
 
 
 def _series_groups(slices: list[Slice], files: Sequence[File], result: Sorted) -> Iterator[Group]:

@@ -15,4 +15,5 @@ def read_heif(stream: IO[bytes]) -> Scan:
     picture = pi_heif.open_heif(stream, convert_hdr_to_8bit=False)
     width, height = picture.size
     reserve(height, width, 1, 4, np.uint16 if "16" in picture.mode else np.uint8, decoder=HUNGRY_BYTES)
-    return from_arrays([np.asarray(picture)])
+    # A copy: libheif frees its pixels with the picture, whatever array still looks at them.
+    return from_arrays([np.array(picture)])

@@ -51,14 +51,18 @@ def read_nifti(file: File, kind: Format, window: Span | None) -> Scan:
     affine = header.get_best_affine().astype(float)
     affine[:3] *= MILLIMETRES[unit]
     sides, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
+    # ITK saves colour as a vector of three bytes, which NIfTI keeps on its fifth axis.
+    is_vector = sides[3:] == (1, 3) and dtype == np.uint8
+    channels, dtype = (len(dtype.names), dtype[0]) if dtype.names else (3 if is_vector else 1, dtype)
     # Analyze writers give a 3-D volume a fourth side of 1.
-    geometry = geometry_of(sides[:3] if kind == "analyze" and sides[3:] == (1,) else sides, affine, unit)
-    channels = len(dtype.names or "L")
-    dtype = dtype[0] if dtype.names else dtype
+    geometry = geometry_of(sides[:3] if is_vector or (kind == "analyze" and sides[3:] == (1,)) else sides, affine, unit)
     reserve_volume(geometry, channels, dtype)
     with file.open() as stream:
         stream.seek(max(header.get_data_offset(), getattr(header, "single_vox_offset", 0) if kind == "nifti" else 0))
         values = read_array(stream, channels * math.prod(geometry.shape), dtype)
-    voxels = np.moveaxis(values.reshape(channels, *geometry.shape, order="F"), 0, -1)
+    if is_vector:
+        voxels = values.reshape(*geometry.shape, channels, order="F")
+    else:
+        voxels = np.moveaxis(values.reshape(channels, *geometry.shape, order="F"), 0, -1)
     slope, intercept = header.get_slope_inter()
     return scan_of(voxels if channels > 1 else voxels[..., 0], geometry, window, slope or 1, intercept or 0)

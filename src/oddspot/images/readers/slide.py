@@ -4,7 +4,7 @@ import math
 import threading
 import weakref
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -27,29 +27,31 @@ LEAST_TISSUE = 0.002
 CACHE_BYTES = 2**25
 
 
+def _segment(pages: list[Any], lock: threading.Lock, number: int, index: int) -> np.ndarray | None:
+    """One stored tile or strip of one page, if the scanner wrote it."""
+    page, keyframe, handle = pages[number], pages[number].keyframe, pages[number].parent.filehandle
+    if not (length := page.databytecounts[index]):
+        return None
+    if page.dataoffsets[index] + length > handle.size:
+        raise ImageError("cannot be read: the file is cut off")
+    with lock:
+        handle.seek(page.dataoffsets[index])
+        content = handle.read(length)
+    decoded, *_ = keyframe.decode(content, index, jpegtables=page.jpegtables, jpegheader=keyframe.jpegheader)
+    return decoded[0]
+
+
 class _Level:
     """Any rectangle of one level, from the stored tiles or strips that it touches."""
 
     def __init__(self, series: Any, lock: threading.Lock) -> None:
-        self.keyframe, self._pages, self._lock = series.keyframe, list(series), lock
+        self.keyframe, self._pages = series.keyframe, list(series)
         self.size = (self.keyframe.imagelength, self.keyframe.imagewidth)
         self._step = (self.keyframe.tilelength or self.keyframe.rowsperstrip, self.keyframe.tilewidth or self.size[1])
         self._grid = [math.ceil(side / step) for side, step in zip(self.size, self._step, strict=True)]
         self.segment_bytes = math.prod(self.keyframe.chunks) * self.keyframe.dtype.itemsize
-        self._segment = lru_cache(max(1, CACHE_BYTES // self.segment_bytes))(self._decode)
-
-    def _decode(self, page_number: int, index: int) -> np.ndarray | None:
-        page, handle = self._pages[page_number], self.keyframe.parent.filehandle
-        if not (length := page.databytecounts[index]):
-            return None
-        with self._lock:
-            handle.seek(page.dataoffsets[index])
-            content = handle.read(min(length, handle.size))
-        if len(content) < length:
-            raise ImageError("cannot be read: the file is cut off")
-        return self.keyframe.decode(content, index, jpegtables=page.jpegtables, jpegheader=self.keyframe.jpegheader)[0][
-            0
-        ]
+        # A bound method in the cache would make a cycle, and keep the file open until the collector runs.
+        self._segment = lru_cache(max(1, CACHE_BYTES // self.segment_bytes))(partial(_segment, self._pages, lock))
 
     def region(self, top: int, left: int, height: int, width: int) -> np.ndarray:
         """A picture of that part. A stored tile that the scanner left out is black."""

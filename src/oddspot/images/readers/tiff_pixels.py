@@ -31,6 +31,9 @@ def check_page(page: Any) -> None:
         raise ImageError(f"{page.samplesperpixel} bands is past the limit of 3 colours; save the ones that matter")
     if page.dtype is None or page.dtype.kind not in "buif":
         raise ImageError("its samples are not of a type that holds pixels")
+    # tifffile would paint black what the file does not even list.
+    if len(page.dataoffsets) < math.prod(page.chunked) and not page.is_contiguous:
+        raise ImageError("cannot be read: its header promises more pixels than it holds")
     # A tile is decoded whole, however little of it lies in the picture.
     if math.prod(page.chunks) > max(LARGEST_SPARE_TILE, math.prod(page.shape) * 5 // 4):
         raise ImageError("its tiles are far larger than the picture")

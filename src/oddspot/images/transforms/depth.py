@@ -14,26 +14,63 @@ from oddspot.images.transforms.windows import percentile
 EMPTY_SHARE, QUANTILES = 1 / 8, 200
 # The grey levels that the empty stretch between two bands is given.
 GAP_GREYS = 8
-# A hole is a dropout if it is narrower than this share of the picture.
-WIDEST_DROPOUT = 1 / 12
+# No camera's signal is this many times its noise.
+FINER_THAN_A_CAMERA = 300
+# The widths of a small hole and of a speck, as shares of the picture's.
+SMALL_HOLE, SPECK = 1 / 16, 1 / 60
+# The holes of a part cover about the same area in each picture of it. Dropouts come and go.
+STEADY_AREA = 0.8
 
 
-def without_markers(ordered: np.ndarray) -> tuple[np.ndarray, list[float]]:
-    """The readings among sorted values, and the markers.
+def holes_in(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
+    """Where the values are markers."""
+    return np.isin(values, np.array(markers, np.float32))
 
-    No format names its marker, and 0, -9999 and 65535 are all in use. It is known as a single value at either end,
-    further from the others than they are from each other.
+
+def blanked(grids: list[np.ndarray], markers: Sequence[float]) -> list[np.ndarray]:
+    """With NaN in place of the markers."""
+    return [np.where(holes_in(grid, markers), np.nan, grid) for grid in grids] if markers else grids
+
+
+def without_markers(ordered: np.ndarray, grids: list[np.ndarray]) -> tuple[np.ndarray, list[float]]:
+    """The readings among the sorted values of `grids`, and the markers.
+
+    Formats do not name their marker, and 0, -9999 and 65535 are all in use. It is known as a single value at either
+    end, far from all the others. A photo's black or saturated background looks the same, but for the photo's noise.
     """
     first, last = np.searchsorted(ordered, ordered[0], "right"), np.searchsorted(ordered, ordered[-1])
     for start, stop in ((first, last), (first, len(ordered)), (0, last)):
         if start >= stop:
             continue
         readings = ordered[start:stop]
-        spread = percentile(readings, 99.9) - percentile(readings, 0.1)
+        low, high = percentile(readings, 0.1), percentile(readings, 99.9)
         markers = [float(ordered[0])] * bool(start) + [float(ordered[-1])] * bool(stop < len(ordered))
-        if spread > 0 and all(min(abs(one - readings[0]), abs(one - readings[-1])) > spread / 2 for one in markers):
+        gap = min(abs(marker - float(end)) for marker in markers for end in readings[[0, -1]])
+        if 0 < high - low < 2 * gap and (
+            ordered[0] < 0 or FINER_THAN_A_CAMERA * noise_of(blanked(grids, markers)) < high
+        ):
             return readings, markers
     return ordered, []
+
+
+def _wider_than(holes: np.ndarray, share: float) -> np.ndarray:
+    side = 2 * max(1, round(share * min(holes.shape) / 2)) + 1
+    kernel = cv2.getStructuringElement(cv2.MORPH_RECT, (side, side))
+    # Dilated further than it was eroded, so that the ragged rim of a wide hole stays a part of it.
+    return holes & cv2.dilate(cv2.erode(holes, kernel), kernel, iterations=2)
+
+
+def share_in_small_holes(grids: Sequence[np.ndarray]) -> float:
+    """The share of pixels that are NaN, and not in a wide hole."""
+    masks = (np.isnan(np.atleast_3d(grid)[..., -1]).astype(np.uint8) for grid in grids)
+    return float(np.mean([(mask - _wider_than(mask, SMALL_HOLE)).mean() for mask in masks]))
+
+
+def widest_dropout(small_holes: Sequence[float]) -> float:
+    """How wide a hole may be and still be the sensor's, from each reference's `share_in_small_holes`."""
+    if min(small_holes) < STEADY_AREA * max(small_holes):
+        return SMALL_HOLE
+    return SPECK if max(small_holes) else 0
 
 
 def bands_of(ordered: np.ndarray) -> tuple[Span, ...]:
@@ -71,11 +108,6 @@ def knots_for(bands: Sequence[Span]) -> tuple[tuple[float, float], ...]:
     return ((bands[0][0] - 255 / gain, -255), *inner, (bands[-1][1] + 255 / gain, greys[-1] + 255))
 
 
-def holes_in(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
-    """Where the values are markers."""
-    return np.isin(values, np.array(markers, np.float32))
-
-
 def resize_readings(frame: np.ndarray, size: Size, markers: Sequence[float]) -> np.ndarray:
     """`resize`, but no marker is blended into a reading. A pixel that is mostly hole becomes the first marker."""
     if not markers or not (holes := holes_in(frame, markers)).any():
@@ -85,15 +117,12 @@ def resize_readings(frame: np.ndarray, size: Size, markers: Sequence[float]) -> 
     return np.where(weights >= 0.5, sums / np.maximum(weights, 0.5), np.float32(markers[0]))
 
 
-def mended(grey: np.ndarray, holes: np.ndarray, *, fill_dropouts: bool) -> np.ndarray:
-    """Holes are black, but for the small ones if they are to be filled from their surroundings."""
-    if grey.ndim == 3:
-        return np.where(holes, np.float32(0), grey)
-    mask: np.ndarray = holes.astype(np.uint8)
-    if fill_dropouts:
-        side = 2 * round(WIDEST_DROPOUT * min(grey.shape) / 2) + 1
-        wide = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
+def mended(grey: np.ndarray, holes: np.ndarray, widest_dropout: float) -> np.ndarray:
+    """Holes are black, but for the dropouts, which are filled from their surroundings."""
+    if widest_dropout and grey.ndim == 2:
+        mask = holes.astype(np.uint8)
+        holes = _wider_than(mask, widest_dropout)
         # The rim of a wide hole is covered too, or its values would seep into the dropouts beside it.
-        rim = mask - cv2.erode(wide, np.ones((9, 9), np.uint8))
-        grey, mask = cv2.inpaint(grey, rim, 3, cv2.INPAINT_NS), wide
-    return np.where(mask, np.float32(0), grey)
+        rim = mask - cv2.erode(holes, np.ones((9, 9), np.uint8))
+        grey = cv2.inpaint(grey, rim, 3, cv2.INPAINT_NS)
+    return np.where(holes, np.float32(0), grey)

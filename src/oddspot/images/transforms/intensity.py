@@ -1,8 +1,7 @@
 """The mapping from deep values to the display scale. It is fixed by the references, never by a query."""
 
-import zlib
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -30,35 +29,32 @@ class Levels(BaseModel, frozen=True):
     bulk: float = 0
     high: float = 0
     header_window: Span | None = None
-    # The values that mean "no reading", and a checksum of where they lie.
+    # The values that mean "no reading", and the share of pixels that lie in small holes of them.
     markers: tuple[float, ...] = ()
-    holes: int = 0
+    small_holes: float = 0
     bands: tuple[Span, ...] = ()
     noise: float = 0
 
     @classmethod
-    def of(cls, scan: Scan) -> Self:
+    def of(cls, scan: Scan, known_markers: Sequence[float] = ()) -> Self:
         """Measured on a sample of the scan."""
-        is_deep, grids = scan.units in WHITES, scan.sample_grids()
+        grids = depth.blanked(scan.sample_grids(), known_markers)
         values = np.concatenate([grid.ravel() for grid in grids])
-        is_missing = np.isnan(values)
-        if is_missing.all():
+        if not (readings := np.sort(values[~np.isnan(values)])).size:
             raise ImageError("no pixel of it holds a reading")
-        readings, markers = np.sort(values[~is_missing]), list[float]()
-        if is_deep:
-            readings, markers = depth.without_markers(readings)
+        make_up: dict[str, Any] = {}
+        if scan.units in WHITES:
+            # A frame has 0 in place of NaN.
+            markers = [0.0] if len(readings) < len(values) else []
+            readings, found = depth.without_markers(readings, grids)
+            grids = depth.blanked(grids, found)
+            # What is clipped at black or white has no noise.
+            noise = depth.noise_of(depth.blanked(grids, readings[[0, -1]].tolist()))
+            make_up = {"bands": depth.bands_of(readings), "noise": noise}
+            if markers := markers + found:
+                make_up |= {"markers": markers, "small_holes": depth.share_in_small_holes(grids)}
         low, bulk, high = (percentile(readings, share) for share in (0.1, 90, 99.9))
-        levels = cls(units=scan.units, low=low, bulk=bulk, high=high, header_window=scan.header_window)
-        if not is_deep:
-            return levels
-        # A frame has 0 in place of NaN.
-        make_up = {
-            "markers": (*markers, *[0.0] * bool(is_missing.any())),
-            "holes": zlib.crc32((is_missing | depth.holes_in(values, markers)).tobytes()),
-            "bands": depth.bands_of(readings),
-            "noise": depth.noise_of([np.where(depth.holes_in(grid, markers), np.nan, grid) for grid in grids]),
-        }
-        return levels.model_copy(update=make_up)
+        return cls(units=scan.units, low=low, bulk=bulk, high=high, header_window=scan.header_window, **make_up)
 
 
 class IntensityMap(BaseModel, frozen=True):
@@ -69,14 +65,15 @@ class IntensityMap(BaseModel, frozen=True):
     knots: tuple[tuple[float, float], ...] = ()
     # The values that mean "no reading". Shrink a frame with `depth.resize_readings`, which keeps them exact.
     markers: tuple[float, ...] = ()
-    fill_dropouts: bool = False
+    # Holes narrower than this share of the picture are filled from their surroundings.
+    widest_dropout: float = 0
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if not self.knots:
             return values if self.span == (0, 255) and not self.clip else stretch(values, self.span, clip=self.clip)
         grey = np.interp(values, *np.transpose(self.knots)).astype(np.float32)
         if (holes := depth.holes_in(values, self.markers)).any():
-            return depth.mended(grey, holes, fill_dropouts=self.fill_dropouts)
+            return depth.mended(grey, holes, self.widest_dropout)
         return grey
 
     def grey(self, value: float) -> float:
@@ -113,10 +110,9 @@ def _deep_mapping(scans: Sequence[Levels]) -> IntensityMap:
     if 0 < noise < FINE_NOISE * per_grey and width < 255 * per_grey / 2:
         bands = depth.joined(filled, max(width / 8, LEAST_MARGIN * noise))
     span, markers = (bands[0][0], bands[-1][1]), tuple(sorted({one for scan in scans for one in scan.markers}))
-    # Where the references all have the same holes, a new hole is odd. Where they differ, holes are the sensor's.
-    are_fixed = len(scans) > 1 and len({scan.holes for scan in scans}) == 1
     knots = depth.knots_for(bands) if markers or len(bands) > 1 else ()
-    return IntensityMap(span=span, knots=knots, markers=markers, fill_dropouts=bool(markers) and not are_fixed)
+    widest_dropout = depth.widest_dropout([scan.small_holes for scan in scans])
+    return IntensityMap(span=span, knots=knots, markers=markers, widest_dropout=widest_dropout)
 
 
 class Intensity(BaseModel, frozen=True):
@@ -138,7 +134,9 @@ class Intensity(BaseModel, frozen=True):
 
     def for_scan(self, scan: Scan) -> IntensityMap:
         """The mapping for a query. Raises `ImageError` if its values lie in another range than the references'."""
-        return IntensityMap() if scan.units == "display" and self._takes_pictures else self.for_levels(Levels.of(scan))
+        if scan.units == "display" and self._takes_pictures:
+            return IntensityMap()
+        return self.for_levels(Levels.of(scan, self.mappings.get(scan.units, IntensityMap()).markers))
 
     @property
     def _takes_pictures(self) -> bool:
