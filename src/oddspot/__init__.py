@@ -8,19 +8,25 @@ from oddspot.errors import ImageError, ModelFileError, OddspotError, UsageError,
 if TYPE_CHECKING:
     from oddspot.detector import Detector
     from oddspot.pipeline.folder_run import Outputs, Summary
-    from oddspot.result import Region, Result
+    from oddspot.result import Region, Result, Zone
+    from oddspot.sinks.history import Filter, History, HistoryError, Record
 
 __all__ = [
     "Detector",
+    "Filter",
+    "History",
+    "HistoryError",
     "ImageError",
     "ModelFileError",
     "OddspotError",
     "Outputs",
+    "Record",
     "Region",
     "Result",
     "Summary",
     "UsageError",
     "WeightsError",
+    "Zone",
 ]
 
 # Imported on first use, so that `oddspot --help` loads no array library.
@@ -30,6 +36,8 @@ _HOMES = {
     "Summary": "pipeline.folder_run",
     "Region": "result",
     "Result": "result",
+    "Zone": "result",
+    **dict.fromkeys(("Filter", "History", "HistoryError", "Record"), "sinks.history"),
 }
 
 

@@ -11,33 +11,40 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddspot.calibration.calibration import Chosen
+from oddspot.calibration.tuning import Tuning, Wanted
 from oddspot.config.resolve import checked
 from oddspot.config.settings import Settings
 from oddspot.errors import ImageError, UsageError
 from oddspot.images.inputs import Input
 from oddspot.images.transforms.ignore import IgnoreMask
+from oddspot.images.transforms.resize import as_bytes
+from oddspot.images.transforms.zones import Zones
 from oddspot.methods import new_method
 from oddspot.model import file as model_file
+from oddspot.model.info import ModelInfo
 from oddspot.model.model import Given, Model
 from oddspot.pipeline.cluster import Cluster
-from oddspot.pipeline.explain import closest_crop
+from oddspot.pipeline.describing import describe_model, smallest_visible_defect
+from oddspot.pipeline.editing import find_example, with_examples, without_examples
+from oddspot.pipeline.explain import closest_bad, closest_crop
 from oddspot.pipeline.fitting import fit_model
 from oddspot.pipeline.folder_run import Outputs, Summary, score_into
 from oddspot.pipeline.opening import open_model
 from oddspot.pipeline.predictor import Predictor
 from oddspot.pipeline.preprocessor import Preprocessor
-from oddspot.pipeline.references import read_references
+from oddspot.pipeline.reading import read_bad_examples, read_references
 from oddspot.pipeline.run import Run, deliver
+from oddspot.pipeline.tuning import score_labelled
 from oddspot.result import Region, Result, checked_threshold
 from oddspot.runtime import Runtime
 from oddspot.sinks.base import Sink
+from oddspot.sinks.tuning_plot import check_plot, save_plot
 from oddspot.sources.discovery import discover, expand
 from oddspot.sources.files import inputs_in, is_live_source
+from oddspot.sources.rejects import Bad, BadMasks, Inputs, find_rejects
 from oddspot.support.files import lock_for
 from oddspot.support.progress import Progress, silent
 
-Inputs = Input | Iterable[Input]
 PathLike = str | os.PathLike[str]
 
 # Two changes at once would both start from the same model, and one would be lost.
@@ -55,7 +62,9 @@ class Detector:
     Parameters
     ----------
     ignore : image, optional
-        White where nothing counts. Every image must then have its size.
+        White where nothing counts. Every image must then have its proportions.
+    zones : image, optional
+        Each white blob is inspected on its own, and nothing else is. It is drawn over the first reference.
     device : str, default "auto"
         One of "auto", "cpu", "cuda", "cuda:N", "mps" and "torch-cpu".
     progress : callable, optional
@@ -76,6 +85,7 @@ class Detector:
         self,
         *,
         ignore: Input | None = None,
+        zones: Input | None = None,
         device: str | Runtime = "auto",
         progress: Progress = silent,
         **settings: Any,
@@ -84,7 +94,7 @@ class Detector:
         self.runtime = device if isinstance(device, Runtime) else Runtime(device)
         # As it was asked for: a Ray worker may have a GPU that this machine lacks.
         self._device = device if isinstance(device, str) else "auto"
-        self.progress, self._ignore = progress, ignore
+        self.progress, self._ignore, self._zones = progress, ignore, zones
         self._fitted: Predictor | None = None
         # The folder that `load` was given for the weights, and the format of the file that it opened.
         self._weights: Path | None = None
@@ -125,19 +135,25 @@ class Detector:
 
     @property
     def odd_references(self) -> list[str]:
-        """References that look defective or unlike the others. They are matched against, but set no threshold."""
+        """References that look defective or unlike the others. They stay in the model, but count for nothing."""
         return [self.model.references[index].name for index in self.model.odd]
 
     @property
     def smallest_visible_defect(self) -> float:
         """In the references' own pixels."""
-        preprocessor = self._predictor.preprocessor
-        return float(np.median([preprocessor.visible_defect(one.size) for one in self.model.references]))
+        return smallest_visible_defect(self._predictor)
 
     def _nothing_learned(self) -> Given:
         method = new_method(self.settings, self.runtime)
         ignore = None if self._ignore is None else IgnoreMask.read(self._ignore)
-        return Given(settings=method.settings, backbones=dict(method.backbones), references=[], ignore=ignore)
+        zones = None if self._zones is None else Zones.read(self._zones)
+        return Given(
+            settings=method.settings,
+            backbones=dict(method.backbones),
+            ignore=ignore,
+            zones=zones,
+            finest_share=zones.smallest_share if zones else 1,
+        )
 
     def warm_up(self) -> Self:
         """Download and convert the backbone now, so that the first image does not wait for it.
@@ -157,21 +173,30 @@ class Detector:
     def _change(self, edit: Callable[[Given], Given]) -> Self:
         """Fits again on what the model was given, after an edit."""
         with _changing:
-            return self._use(fit_model(edit(self.model.given), self.runtime, self.progress, self.model.state))
+            return self._use(fit_model(edit(self.model.given), self.runtime, self.progress, self.model))
 
-    def _with_references(self, given: Given, good: Inputs) -> Given:
-        # The mask often lies beside the references, and is not one of them.
-        inputs = inputs_in(good, except_for=[self._ignore])
-        more = read_references(inputs, Preprocessor.of(given, self.runtime), self.progress, len(given.references))
-        return replace(given, references=given.references + more)
+    def _with_examples(self, given: Given, good: Inputs, bad: Bad, bad_masks: BadMasks | None) -> Given:
+        preprocessor = Preprocessor.of(given, self.runtime)
+        rejects = find_rejects(bad, bad_masks, {example.defect_type for example in given.bad})
+        # Masks often lie beside the references, and are not among them.
+        masks = [self._ignore, self._zones, *(mask for reject in rejects for mask in reject.masks)]
+        references = read_references(inputs_in(good, except_for=masks), preprocessor, self.progress)
+        if not references and not rejects:
+            raise UsageError("no references were given")
+        return with_examples(given, references, read_bad_examples(rejects, preprocessor, self.progress))
 
-    def fit(self, good: Inputs) -> Self:
+    def fit(self, good: Inputs, bad: Bad | None = None, bad_masks: BadMasks | None = None) -> Self:
         """Learn from these images, in place of any earlier ones and of a threshold that was set.
 
         Parameters
         ----------
         good : images
             Good parts or normal scans. Four are a fine start.
+        bad : images, or a dict from defect type to images, optional
+            Rejects or known lesions. In a folder, the names of the subfolders are the defect types.
+        bad_masks : path or sequence, optional
+            Where the defects are, in white: a folder of masks named after their images, or a mask or None for
+            each bad example in turn.
 
         Returns
         -------
@@ -181,28 +206,71 @@ class Detector:
         Raises
         ------
         ImageError
-            If one cannot be read. The detector is then as it was.
+            If an image cannot be read. The detector is then as it was.
+
+        Examples
+        --------
+        >>> Detector().fit("good/", bad="rejects/").predict("part.png").defect_type
+        'scratch'
         """
-        given = self._with_references(self._nothing_learned(), good)
+        given = self._with_examples(self._nothing_learned(), good, () if bad is None else bad, bad_masks)
         self._use(fit_model(given, self.runtime, self.progress))
-        self._files = {}
+        self._files, self._format = {}, model_file.FORMAT_VERSION
         return self
 
-    def add(self, good: Inputs) -> Self:
+    def add(self, good: Inputs = (), bad: Bad | None = None, bad_masks: BadMasks | None = None) -> Self:
         """Learn from these images as well. The model is the same as after fitting on all of them at once.
 
-        A threshold that was set stays.
+        A threshold that was set stays. A copy of an image that the model holds counts once, and a reference that
+        is now given as bad changes sides, as does the reverse.
 
         Parameters
         ----------
-        good : images
+        good, bad, bad_masks
+            As for `fit`.
 
         Returns
         -------
         Detector
             This one. After a failure nothing has changed.
         """
-        return self._change(lambda given: self._with_references(given, good))
+        return self._change(lambda given: self._with_examples(given, good, () if bad is None else bad, bad_masks))
+
+    def remove(self, names: PathLike | Iterable[PathLike]) -> Self:
+        """Take out references or bad examples. The model is then as if they had never been added.
+
+        Parameters
+        ----------
+        names : str, path, or an iterable of them
+            As `info` gives them, or the images' own files.
+
+        Returns
+        -------
+        Detector
+            This one. After a failure nothing has changed.
+        """
+        listed = [names] if isinstance(names, str | os.PathLike) else names
+        return self._change(lambda _: without_examples(self._predictor, map(str, listed)))
+
+    def set_zones(self, mask: Input | None) -> Self:
+        """Fit again on the same images, with other zones.
+
+        The model holds its images only as large as its first zones needed, so for full detail give zones to `fit`.
+
+        Parameters
+        ----------
+        mask : image or None
+            Each white blob is a zone, as it lies on the first reference. None inspects the whole image.
+
+        Returns
+        -------
+        Detector
+            This one.
+        """
+        zones = None if mask is None else Zones.read(mask)
+        self._change(lambda given: replace(given, zones=zones))
+        self._zones = zones.mask if zones else None
+        return self
 
     def set_ignore(self, mask: Input | None) -> Self:
         """Fit again on the same images, with another ignore mask.
@@ -236,9 +304,70 @@ class Detector:
             This one.
         """
         with _changing:
-            fitted = self.model.calibration.fitted
-            chosen = None if threshold is None else Chosen(threshold=checked_threshold(threshold), fitted_then=fitted)
-            return self._use(replace(self.model, chosen=chosen))
+            return self._use(self.model.with_threshold(None if threshold is None else checked_threshold(threshold)))
+
+    def tune(
+        self,
+        good: Inputs,
+        bad: Inputs,
+        *,
+        catch: float | None = None,
+        false_alarms: float | None = None,
+        plot: PathLike | None = None,
+    ) -> Tuning:
+        """Measure both kinds of error on labelled parts, and set the threshold for a wanted rate of one.
+
+        Parameters
+        ----------
+        good, bad : images
+            Any that the model has learned from are left out.
+        catch, false_alarms : float, optional
+            The share of bad parts to catch, or of good ones that may be rejected. With neither, nothing changes.
+        plot : path, optional
+            Where to draw bad parts passed against good parts rejected, as SVG.
+
+        Returns
+        -------
+        Tuning
+            Its `curve()` lists the thresholds worth having, and `too_few` says if the rate cannot be told.
+        """
+        wanted = Wanted.of(catch, false_alarms)
+        if plot:
+            check_plot(Path(plot))
+        with _changing:
+            tuning = score_labelled(self._run(), expand(good), expand(bad))
+            if wanted:
+                tuning = tuning.aiming_at(wanted)
+                self._use(self.model.with_threshold(tuning.after, f"by tuning for {wanted} {tuning.basis}"))
+        if plot:
+            save_plot(tuning, Path(plot))
+        return tuning
+
+    def info(self) -> ModelInfo:
+        """Describe the model, as `oddspot info` does.
+
+        Returns
+        -------
+        ModelInfo
+            Its images, settings, pose, threshold and where that came from, fingerprint and format.
+        """
+        return describe_model(self._predictor, self._format)
+
+    def picture_of(self, name: str) -> np.ndarray:
+        """Give one of the model's own images, or a volume's middle slice.
+
+        Parameters
+        ----------
+        name : str
+            As `info` gives it.
+
+        Returns
+        -------
+        uint8 array
+            At the size at which the model holds it.
+        """
+        example = find_example(self._predictor, name)[0]
+        return as_bytes(self.model.intensity.for_levels(example.levels)(example.frames[len(example.frames) // 2]))
 
     def _run(self, together: bool = False, threshold: float | None = None, ray: str | None = None) -> Run:
         threshold = None if threshold is None else checked_threshold(threshold)
@@ -380,6 +509,21 @@ class Detector:
         """
         return closest_crop(self._predictor, result, region)
 
+    def closest_bad(self, result: Result, region: Region) -> tuple[str, np.ndarray] | None:
+        """Show the bad example that a flagged region is most like.
+
+        Parameters
+        ----------
+        result, region
+            As for `explain`.
+
+        Returns
+        -------
+        (str, uint8 array) or None
+            Its name and a crop around its defect, or None if the model has no bad examples.
+        """
+        return closest_bad(self._predictor, result, region)
+
     def frames_of(self, image: Input) -> Callable[[int], np.ndarray]:
         """Read an input for showing, with the model's mapping to grey.
 
@@ -464,8 +608,8 @@ class Detector:
         runtime = device if isinstance(device, Runtime) else Runtime(device)
         weights = None if backbone is None else Path(backbone).absolute()
         model, stored = open_model(Path(path), weights, runtime, progress)
-        ignore = model.ignore.mask if model.ignore else None
-        detector = cls(**asdict(model.settings), ignore=ignore, device=device, progress=progress)
+        ignore, zones = (one.mask if one else None for one in (model.ignore, model.zones))
+        detector = cls(**asdict(model.settings), ignore=ignore, zones=zones, device=device, progress=progress)
         detector._weights, detector._format = weights, stored.format
         detector._files[Path(path).resolve()] = stored.checksum
         return detector._use(model)

@@ -10,9 +10,11 @@ import cv2
 import numpy as np
 
 from oddspot.errors import ImageError, UsageError
+from oddspot.images.transforms.masks import stretched
 from oddspot.images.transforms.resize import Size, enlarge
 
 if TYPE_CHECKING:
+    from oddspot.cues.known_defects.naming import Likeness
     from oddspot.images.geometry import Geometry
     from oddspot.images.inputs import Source
     from oddspot.images.transforms.tiles import Tile
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 Verdict = Literal["normal", "anomalous", "error"]
 # The mask starts where a map is this far from a good image's floor to the peak that the threshold stands for.
 MASK_LEVEL = 0.9
+# A part of a mask that is thinner than this share of a patch is no region.
+SLIVER = 0.3
 
 
 def checked_threshold(threshold: float) -> float:
@@ -39,12 +43,37 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Zone:
+    """The verdict on one zone. Zones are named "1", "2" and so on, as one reads, and `box` is as a region's."""
+
+    name: str
+    box: tuple[int, int, int, int]
+    score: float
+    verdict: Verdict
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class ZoneScore:
+    """A zone before its verdict. Its score is a share of the image's, and so follows when a batch moves that."""
+
+    box: tuple[int, int, int, int]
+    share: float
+    cause: str
+
+
+@dataclass(frozen=True)
 class Matches:
     """Where a reference shows each of a tile's patches best: a view of the bank, and a cell of that view."""
 
     tile: "Tile"
     view: np.ndarray
     cell: np.ndarray
+    # The bad example that the tile is most like.
+    likeness: "Likeness | None"
+    # The frame or zone that it was cut from, and for a zone the motion from it to the frame.
+    picture: np.ndarray
+    placement: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -58,7 +87,18 @@ class Evidence:
     matches: list[Matches]
     map_floor: float
     map_ratio: float
+    # The frame's pixels to one of the method's patches.
+    patch_width: float
     ignored: np.ndarray | None = None
+
+
+def _without_slivers(mask: np.ndarray, values: np.ndarray, patch: float) -> np.ndarray:
+    """Where a map just grazes the level, it leaves a speck far thinner than anything that the model can see."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    is_sliver = stats[:, 2:4].min(axis=1) < SLIVER * patch
+    # The background is none, and neither is the part that holds the peak.
+    is_sliver[[0, labels.flat[values.argmax()]]] = False
+    return mask & ~is_sliver[labels] if is_sliver.any() else mask
 
 
 @dataclass(frozen=True)
@@ -81,6 +121,8 @@ class Result:
         What is wrong with a frame as a whole, such as "too dark", or that a slice is "empty".
     slices : tuple of Result
         A volume's results by slice.
+    spacing : (float, float) or None
+        A pixel's height and width in millimetres, where the file gives them.
     """
 
     path: str | None
@@ -97,12 +139,36 @@ class Result:
     allowance: float = field(default=1.0, repr=False)
     # What `reason` says if the score is above the threshold.
     cause: str | None = field(default=None, repr=False)
+    # What `defect_type` says then.
+    likely_type: str | None = field(default=None, repr=False)
+    zone_scores: tuple[ZoneScore, ...] = field(default=(), repr=False)
+    spacing: tuple[float, float] | None = field(default=None, repr=False)
+    # What a volume lacks. It is then never normal.
+    problem: str | None = field(default=None, repr=False)
     source: "Source | None" = field(default=None, repr=False, compare=False)
 
     @property
     def reason(self) -> str | None:
         """Which cue raised the alarm, in a user's words. None for a normal image."""
-        return self.cause if self.is_anomalous else None
+        return self.cause if self.verdict == "anomalous" else None
+
+    @property
+    def defect_type(self) -> str | None:
+        """The type of the bad examples that it is like. None for a normal image, or one that is like none."""
+        return self.likely_type if self.verdict == "anomalous" else None
+
+    @property
+    def zones(self) -> list[Zone]:
+        """A verdict for each of the model's zones. A volume's are those of each zone's worst slice."""
+        if self.slices:
+            by_slice = (zones for one in self.slices if (zones := one.zones))
+            return [max(zone, key=lambda one: one.score) for zone in zip(*by_slice, strict=True)]
+        zones = []
+        for number, zone in enumerate(self.zone_scores, start=1):
+            is_over = (score := zone.share * self.score) > self.threshold
+            verdict: Verdict = "anomalous" if is_over else "normal"
+            zones.append(Zone(str(number), zone.box, score, verdict, zone.cause if is_over else None))
+        return zones
 
     @property
     def is_anomalous(self) -> bool:
@@ -128,7 +194,13 @@ class Result:
         """The same scores under another threshold for single images."""
         threshold = checked_threshold(threshold)
         slices = tuple(one.at_threshold(threshold) for one in self.slices)
-        return self if self.error else replace(self, threshold=threshold * self.allowance, slices=slices)
+        moved = replace(self, threshold=threshold * self.allowance, slices=slices)
+        return moved.lacking(self.problem) if self.problem else self if self.error else moved
+
+    def lacking(self, problem: str) -> "Result":
+        """For a volume that is not whole. What was read can show it to be anomalous, but not to be normal."""
+        error = None if self.score > self.threshold else f"{problem}, so it cannot be called normal"
+        return replace(self, problem=problem, note=problem, error=error)
 
     @property
     def shown(self) -> Evidence:
@@ -147,16 +219,19 @@ class Result:
         """One frame's map at any size. Ignored pixels are 0."""
         values = enlarge(self.shown.grid, size)
         if (ignored := self.shown.ignored) is not None:
-            values[cv2.resize(ignored.view(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = 0
+            values[stretched(ignored, size)] = 0
         return values
 
     def mask_of(self, values: np.ndarray) -> np.ndarray:
         """The mask for this frame's map at any size."""
-        if not self.is_anomalous:
+        if self.verdict != "anomalous":
             return np.zeros(values.shape, bool)
         # An anomalous verdict always has a place, even when no single pixel reaches the usual level.
         peak, floor = values.max(), self.shown.map_floor
-        return values >= min(np.float32(self.mask_level), peak - np.float32(0.15 * max(peak - floor, 0)))
+        mask = values >= min(np.float32(self.mask_level), peak - np.float32(0.15 * max(peak - floor, 0)))
+        if (ignored := self.shown.ignored) is not None and peak > 0:
+            mask &= ~stretched(ignored, values.shape)
+        return _without_slivers(mask, values, self.shown.patch_width * values.shape[1] / self.shown.size[1])
 
     @cached_property
     def map(self) -> np.ndarray:
@@ -196,6 +271,8 @@ class Result:
             "error": self.error,
             "note": self.note,
             "reason": self.reason,
+            "defect_type": self.defect_type,
+            "zones": [vars(zone) for zone in self.zones],
             "kind": self.kind,
             "slice": self.slice_index,
             "regions": [vars(region) for region in self.regions],

@@ -14,7 +14,7 @@ def test_fit_add_and_score(parts, fitted, tmp_path):
     model = tmp_path / "m.oddspot"
     ran = oddspot("fit", parts / "good/0.png", parts / "good/1.png", "-o", model)
     assert ran.status == 0
-    assert "needs 17 more" in ran.out
+    assert "needs 37 more" in ran.out
     assert "sees defects from about 21 px" in ran.out
     assert oddspot("add", model, parts / "good/2.png", parts / "good/3.png").status == 0
     assert oddspot("score", model, parts / "check", "--out", tmp_path).status == 0

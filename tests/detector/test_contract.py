@@ -74,6 +74,12 @@ def test_a_failed_add_changes_nothing(detector, tmp_path):
     assert trial.model is detector.model
 
 
+def test_a_bad_example_is_flagged_from_then_on_and_can_be_taken_out_again(detector):
+    taught = copy.copy(detector).add(bad={"stain": QUERIES[1]})
+    assert (taught.predict(QUERIES[1]).defect_type, taught.predict(GOOD[0]).verdict) == ("stain", "normal")
+    assert taught.remove("stain/bad image 1").fingerprint == detector.fingerprint
+
+
 def test_training_lowers_the_loss(detector):
     if detector.settings.method == "default":
         assert not hasattr(detector.model.state, "losses")

@@ -52,8 +52,8 @@ def test_a_defective_reference_is_named_and_does_not_blind_the_detector(fitted):
 
 
 def test_the_promise_says_how_many_more_images_are_needed(fitted):
-    assert "4 references can promise only 20%, and 5% needs 15 more" in fitted.promise
-    assert Detector(preset="fast", false_alarms=0.25).fit(good_parts(3)).promise.startswith("At most 25%")
+    assert "4 references can promise only 40%, and 5% needs 35 more" in fitted.promise
+    assert Detector(preset="fast", false_alarms=0.5).fit(good_parts(3)).promise.startswith("At most 50%")
 
 
 def test_a_threshold_moves_verdicts_and_masks_and_not_scores(fitted):

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from oddspot.calibration.join import Scale, joined, loudest
+from oddspot.calibration.join import Join, Scale
 from oddspot.scoring import patch_memory
 
 
@@ -56,7 +56,7 @@ def test_the_nearest_patch_is_that_of_one_search_through_the_usable_views():
 
 
 def test_cues_add_their_excess_and_the_loudest_is_the_furthest_from_its_usual():
-    scales = {"a": Scale(gain=1, usual=0.5), "b": Scale(gain=4, offset=0.15), "c": Scale(gain=9, offset=2)}
+    join = Join(scales={"a": Scale(gain=1, usual=0.5), "b": Scale(gain=4, offset=0.15), "c": Scale(gain=9, offset=2)})
     scores = {"a": 0.6, "b": 0.2, "c": 1.0}
-    assert joined(scores, scales) == pytest.approx(0.8)
-    assert loudest(scores, scales) == "b"
+    assert join(scores) == pytest.approx(0.8)
+    assert join.excesses(scores) == pytest.approx({"a": 0.1, "b": 0.2, "c": 0})

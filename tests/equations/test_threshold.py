@@ -2,25 +2,26 @@ import numpy as np
 import pytest
 
 from oddspot.calibration.calibration import Calibration
-from oddspot.calibration.threshold import fit_threshold, good_scores, images_needed, odd_ones
+from oddspot.calibration.threshold import ThresholdRule, images_needed, odd_ones
 
 
-def calibration(scores, rate=0.05):
-    scores, good = sorted(scores), good_scores(scores, 0.01, 0.03)
-    facts = {"scales": {}, "independent": True, "map_floor": 0, "map_ratio": 1}
+def calibration(scores, rate=0.05, odd=0, spread=0.03):
+    rule = ThresholdRule(rate, nudged=0.01, usual_spread=spread, odd=odd)
+    facts = {"joins": [], "independent": True, "map_floor": 0, "map_ratio": 1, "odd_count": odd}
     return Calibration(
-        false_alarms=rate, scores=scores, good=good, fitted=fit_threshold(scores, good, 0.01, rate), **facts
+        false_alarms=rate, scores=sorted(scores), good=rule.good_scores(scores), fitted=rule.threshold(scores), **facts
     )
 
 
 def test_how_many_images_a_rate_needs():
-    assert [images_needed(rate) for rate in (0.2, 0.05, 0.01)] == [4, 19, 99]
+    assert [images_needed(rate) for rate in (0.2, 0.05, 0.01)] == [9, 39, 199]
+    assert images_needed(0.05, odd=3) == 79
 
 
-@pytest.mark.parametrize(("count", "rate"), [(19, 0.05), (39, 0.05), (29, 0.1)])
+@pytest.mark.parametrize(("count", "rate"), [(39, 0.05), (59, 0.05), (29, 0.1)])
 def test_the_conformal_threshold_keeps_its_rate_on_any_distribution(count, rate):
     draws = 0.2 + np.random.default_rng(0).pareto(2, (6000, count + 1))
-    alarms = [new > calibration(scores, rate).fitted for new, *scores in draws.tolist()]
+    alarms = [new > ThresholdRule(rate, 0.01, 0.03).threshold(scores) for new, *scores in draws.tolist()]
     assert np.mean(alarms) == pytest.approx(rate, abs=0.012)
 
 
@@ -30,9 +31,18 @@ def test_p_values_agree_with_the_conformal_verdict():
         assert (score > fitted.fitted) == (fitted.p_value(score) <= 0.05)
 
 
+@pytest.mark.parametrize("count", [19, 30, 38, 39])
+def test_one_poor_reference_does_not_set_the_threshold_alone(count):
+    assert calibration([*np.linspace(0.2, 0.3, count - 1), 0.45]).fitted < 0.38
+
+
+def test_steady_references_are_not_swamped_by_the_usual_spread():
+    assert calibration([0.015, 0.016, 0.014, 0.015], spread=0.068).fitted < 0.035
+
+
 def test_too_few_references_say_what_can_be_promised():
-    assert "promise only 20%, and 5% needs 15 more" in calibration([0.2, 0.21, 0.22, 0.23]).promise()
-    assert "needs 18 more" in calibration([]).promise()
+    assert "promise only 40%, and 5% needs 35 more" in calibration([0.2, 0.21, 0.22, 0.23]).promise()
+    assert "needs 38 more" in calibration([]).promise()
 
 
 def test_a_long_normal_volume_is_not_flagged_for_its_length():

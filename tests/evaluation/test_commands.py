@@ -5,6 +5,7 @@ import pytest
 from helpers.command import oddspot
 from helpers.sets import write_set
 
+from oddspot import Detector
 from oddspot.evaluation.adapter_training import train_adapter
 from oddspot.methods.papers.adapter_file import read_adapter
 
@@ -24,6 +25,22 @@ def test_evaluate_prints_a_table_and_names_its_references(tmp_path):
     assert [row["set"] for row in record["summary"]] == ["a", "b", "mean"] * 2
     assert record["summary"][-1]["mean"]["image_auroc"] == 1
     assert record["summary"][-1]["mean"]["pixel_auroc"] > 0.95
+
+
+def test_bad_shots_come_from_the_test_set_and_every_row_is_scored_without_them(tmp_path, monkeypatch):
+    scored, predict_many = [], Detector.predict_many
+
+    def watched(detector, images, **options):
+        scored.append((len(detector.model.bad), list(map(str, images))))
+        return predict_many(detector, images, **options)
+
+    monkeypatch.setattr(Detector, "predict_many", watched)
+    words = ("--bad-shots", 1, "--bad-masks", "--seeds", 1, "--set", "cells=36", "--out", tmp_path)
+    assert "Bad shots" in oddspot("evaluate", write_set(tmp_path / "set"), *words).out
+    baseline, taught = record_in(tmp_path)["runs"]
+    assert ([count for count, _ in scored], baseline["bad"], len(taught["bad"])) == ([0, 1], [], 1)
+    assert scored[0][1] == scored[1][1]
+    assert taught["bad"][0] not in scored[0][1]
 
 
 @pytest.mark.parametrize(("name", "least"), [("industrial/toothbrush", 0.97), ("medical/lung_histology", 0.9)])

@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 from pydantic import BaseModel
 
-from oddspot.calibration.join import Scale
+from oddspot.calibration.join import Join
 from oddspot.calibration.threshold import GoodScores, images_needed
 
 
@@ -21,16 +21,18 @@ class Chosen(BaseModel, frozen=True):
         """Says so if the fitted threshold has moved since, as the user's may then no longer suit the model."""
         then, now = f"{self.fitted_then:.3f}", f"{fitted:.3f}"
         moved = "" if then == now else f" The fitted one has since moved from {then} to {now}."
-        return f"The threshold was set {self.how}, so it promises no false-alarm rate.{moved}"
+        return f"The threshold was set {self.how}, not from the references.{moved}"
 
 
 class Calibration(BaseModel, frozen=True):
     """What the references' left-out scores gave."""
 
-    scales: dict[str, Scale]
+    # One for the whole frame, or one for each zone.
+    joins: list[Join]
     false_alarms: float
     # Left-out scores in rising order, without those of odd references. Empty with one reference.
     scores: list[float]
+    odd_count: int = 0
     good: GoodScores
     fitted: float
     # False when scores come from slices of the same scans, and so promise nothing.
@@ -49,17 +51,17 @@ class Calibration(BaseModel, frozen=True):
 
     def p_value(self, score: float) -> float:
         """The chance that a good image scores this high. It cannot go below 1 in one more than the references."""
-        return (1 + len(self.scores) - bisect_left(self.scores, score)) / (len(self.scores) + 1)
+        count = len(self.scores) + self.odd_count
+        return (1 + count - bisect_left(self.scores, score)) / (count + 1)
 
     def promise(self) -> str:
         """One line on what the fitted threshold promises about false alarms."""
-        count, asked = len(self.scores), f"{100 * self.false_alarms:g}%"
+        count, asked = len(self.scores) + self.odd_count, f"{100 * self.false_alarms:g}%"
         if not self.independent:
             return f"The threshold is an estimate for {asked} false alarms: slices of one scan cannot promise a rate."
-        if count >= images_needed(self.false_alarms):
+        if (more := images_needed(self.false_alarms, self.odd_count) - max(1, count)) <= 0:
             return f"At most {asked} false alarms are to be expected on good images like these {count}."
-        more = images_needed(self.false_alarms) - max(1, count)
-        bound = (
-            f"{count} references can promise only {1 / (count + 1):.0%}" if count else "one reference can promise none"
-        )
-        return f"The threshold is an estimate for {asked} false alarms: {bound}, and {asked} needs {max(1, more)} more."
+        bound = "one reference can promise none"
+        if count > 1:
+            bound = f"{count} references can promise only {math.ceil(100 * (2 + self.odd_count) / (count + 1))}%"
+        return f"The threshold is an estimate for {asked} false alarms: {bound}, and {asked} needs {more} more."

@@ -20,11 +20,17 @@ class Scale(BaseModel, frozen=True):
         return self.gain * (excess + abs(excess)) / 2
 
 
-def joined(values: Mapping[str, Any], scales: Mapping[str, Scale]) -> Any:
-    """The sum of the cues' scores, or of their maps, each on its scale."""
-    return sum(scale(values[name]) for name, scale in scales.items())
+class Join(BaseModel, frozen=True):
+    """How the cues of the whole frame, or of one zone, become one score. A cue with no scale here is off."""
 
+    scales: dict[str, Scale]
+    # Brings a zone's usual score up to that of the least steady zone, so that one threshold suits them all.
+    lift: float = 0
 
-def loudest(scores: Mapping[str, Any], scales: Mapping[str, Scale]) -> str:
-    """The cue that adds most beyond what it does for a good image."""
-    return max(scales, key=lambda name: scales[name](scores[name]) - scales[name].usual)
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """The sum of the cues' scores, or of their maps, each on its scale."""
+        return self.lift + sum(scale(values[name]) for name, scale in self.scales.items() if name in values)
+
+    def excesses(self, scores: Mapping[str, float]) -> dict[str, float]:
+        """What each cue adds beyond what it does for a good image."""
+        return {name: scale(scores[name]) - scale.usual for name, scale in self.scales.items()}

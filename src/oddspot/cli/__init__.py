@@ -1,11 +1,12 @@
 """The `oddspot` command. Each command imports its libraries when it runs, so that `--help` is instant."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from oddspot.cli import demo, evaluate, export, fit, score, serve, train_adapter
-from oddspot.cli.terminal import complain
+from oddspot.cli import demo, evaluate, export, fit, info, score, serve, train_adapter, tune
+from oddspot.cli.terminal import complain, say
 from oddspot.errors import ImageError, OddspotError
 
 app = typer.Typer(
@@ -20,12 +21,32 @@ for command in (
     fit.fit,
     score.score,
     fit.add,
+    fit.remove,
+    info.info,
+    tune.tune,
     serve.serve,
     evaluate.evaluate,
     train_adapter.train_adapter,
     export.export,
 ):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"oddspot {version('oddspot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

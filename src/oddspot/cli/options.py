@@ -1,7 +1,6 @@
 """The options that several commands share. Those that shape a model are made from `Settings`."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -35,9 +34,10 @@ KEYWORDS: dict[str, Any] = {
     for one in fields(Settings)
     if one.metadata
 } | {
-    "ignore": Annotated[
-        Path | None, Option(metavar="MASK", help="An image of the same size, white where nothing counts.")
-    ]
+    "ignore": Annotated[Path | None, Option(metavar="MASK", help="An image that is white where nothing counts.")],
+    "zones": Annotated[
+        Path | None, Option(metavar="MASK", help="An image whose white blobs are inspected one by one.")
+    ],
 }
 SETTINGS = KEYWORDS | {
     "adapter": Annotated[Path | None, Option(metavar="FILE", help="For remp-ad: a projection from train-adapter.")],
@@ -89,5 +89,5 @@ def sources_in(paths: list[Path]) -> "list[Source]":
     from oddspot.sources.discovery import discover
 
     found = discover(paths)
-    mention_passed_over(+Counter({"DICOM object with no picture": found.dicom_without_picture}))
+    mention_passed_over(found.passed_over)
     return found.sources

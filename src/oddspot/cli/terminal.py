@@ -2,9 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from oddspot.support.progress import Step
+from oddspot.support.words import counted
 
 SECONDS_BEFORE_SHOWING, SECONDS_BETWEEN_LOG_LINES = 1, 10
 
@@ -21,6 +22,18 @@ def say(text: str) -> None:
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+def say_table(rows: Sequence[Sequence[str]], text_columns: int = 0) -> None:
+    """In columns: the first few flush left, and the numbers flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, widths, strict=True)
+        say(
+            "  ".join(
+                text.ljust(width) if i < text_columns else text.rjust(width) for i, (text, width) in enumerate(cells)
+            )
+        )
+
+
 def complain(text: str) -> None:
     """One line on standard error, in place of any progress bar."""
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
@@ -30,7 +43,7 @@ def complain(text: str) -> None:
 def mention_passed_over(kinds: Mapping[str, int]) -> None:
     """What a folder held that is no input, by kind."""
     if kinds:
-        complain(f"Passed over: {', '.join(f'{kind} ({count:,})' for kind, count in kinds.items())}.")
+        complain(f"Passed over {', '.join(counted(count, kind) for kind, count in kinds.items())}.")
 
 
 def progress(steps: Iterable[Step], label: str, total: int | None) -> Iterator[Step]:

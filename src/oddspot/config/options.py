@@ -28,7 +28,11 @@ class Options(TscOptions):
 class DefaultOptions(Options):
     """The default method. docs/how-it-works.md says what each number does."""
 
-    cues: tuple[str, ...] = ("unfamiliar", "missing", "strange")
+    cues: tuple[str, ...] = (
+        *("unfamiliar", "missing", "strange"),
+        *("wrong_way", "wrong_size", "place_colour", "place_texture", "place_detail"),
+        *("overall_colour", "colour_amounts"),
+    )
     levels: int = Field(1, ge=1, le=2)
     views: int = Field(8, ge=1, le=64)
     # Blocks 8 and 9, and 6 and 8, of DINOv2.

@@ -27,8 +27,13 @@ class Settings:
         None, "TEXT", 'What the images show, such as "chest x-ray", for prompts.', max_length=200
     )
     false_alarms: float = setting(0.05, "RATE", "The share of good images that may be flagged (0.05).", gt=0, lt=1)
+    pose: Literal["auto", "fixed", "free"] = setting(
+        "auto", "NAME", "fixed if parts lie one way, free if any way, or auto (the default) to go by the good images."
+    )
+    tolerate: float | None = setting(None, "PX", "Marks up to this many pixels across are no defects.", gt=0, le=1000)
     smallest_defect: float | None = setting(None, "PIXELS", "Tile large images to see defects this small.", gt=0)
     window: str | None = setting(None, "NAME|C,W", "lung, liver, brain, bone, or a centre and width.")
+    level: int | None = setting(None, "N", "For whole slides: the pyramid's level, from 0 for the finest.", ge=0)
     seed: int = setting(0, "N", "For the methods that train (0).", ge=0)
     options: dict[str, Any] = field(default_factory=dict)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from oddspot.calibration.join import Scale
 from oddspot.config.options import Options
+from oddspot.images.transforms.pose import Pose
 from oddspot.support.spec import ModuleSpec
 
 if TYPE_CHECKING:
@@ -54,3 +55,23 @@ class Cue(ABC, Generic[OptionsType]):
     def key(self) -> object:
         """The options that `measure` reads. They become constants of its graph."""
         return ()
+
+
+class AreaCue(Cue[Options]):
+    """A cue that looks at the pixels of a whole frame or zone, where the others look at one tile's tokens.
+
+    Its `seen` holds the `picture`, its registration, what its `describer` made of it, and the same for each
+    reference under names that start with `known_`. Its score is in deviations: about 1 or less where nothing differs
+    but noise and light.
+    """
+
+    # A module that makes what the cue keeps of each picture. Cues that name the same one share its work.
+    describer: ClassVar[ModuleSpec | None] = None
+    # Whether it is the reason whenever it alone would reject, since it makes other cues fire too.
+    explains_others: ClassVar[bool] = False
+    # What its left-out score is taken to be when there is one reference, if that can be known.
+    of_a_lone_reference: ClassVar[tuple[float, ...]] = ()
+
+    @abstractmethod
+    def suits(self, pose: Pose) -> bool:
+        """Whether it can work on parts that lie this way."""

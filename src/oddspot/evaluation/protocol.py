@@ -1,9 +1,10 @@
 """The few-shot protocol: seeded draws of references, each scored on the whole test split."""
 
+import copy
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ import numpy as np
 
 from oddspot.detector import Detector
 from oddspot.errors import ImageError, UsageError
-from oddspot.evaluation.layouts import LabelledSet, find_sets
+from oddspot.evaluation.layouts import Case, LabelledSet, find_sets
 from oddspot.evaluation.metrics import PixelMetrics, image_metrics
+from oddspot.images.readers.dispatch import read
 from oddspot.methods.papers.adapter_file import read_adapter
 from oddspot.runtime import Runtime
 from oddspot.runtime.memo import Memo
@@ -35,6 +37,9 @@ class Run:
     shots: str
     seed: int
     references: list[str]
+    # Empty unless bad examples were asked for.
+    bad_shots: str
+    bad: list[str]
     metrics: Metrics
 
 
@@ -43,6 +48,22 @@ def draw(good: Sequence[Path], shots: str, seed: int) -> list[Path]:
     if shots == "all":
         return list(good)
     return [good[index] for index in np.random.default_rng(seed).permutation(len(good))[: int(shots)]]
+
+
+def draw_bad(labelled: LabelledSet, count: int, seed: int) -> list[Case]:
+    """From the test set. A smaller draw is the start of a larger one. At least half of the bad images stay."""
+    bad = [case for case in labelled.cases if case.is_bad]
+    return [
+        bad[index] for index in np.random.default_rng(100 + seed).permutation(len(bad))[: min(count, len(bad) // 2)]
+    ]
+
+
+def _shown(detector: Detector, cases: Sequence[Case], *, with_masks: bool) -> Detector:
+    """A copy of the detector that has learned these bad examples too."""
+    if not cases:
+        return detector
+    masks = [case.mask(read(case.image).stored[0].shape[:2]) if with_masks else None for case in cases]
+    return copy.copy(detector).add(bad=[case.image for case in cases], bad_masks=masks)
 
 
 def for_set(settings: Mapping[str, Any], labelled: LabelledSet) -> dict[str, Any]:
@@ -71,6 +92,8 @@ def runs_of(
     sets: Sequence[LabelledSet],
     variants: Mapping[str, Mapping[str, Any]],
     shots: Sequence[str],
+    bad_shots: Sequence[int],
+    bad_masks: bool,
     seeds: int,
     device: str = "auto",
     progress: Progress = silent,
@@ -85,11 +108,16 @@ def runs_of(
     for labelled, (variant, settings), count in product(sets, variants.items(), shots):
         settings = for_set(settings, labelled)
         together = settings.pop("together", False)
-        for seed in range(1 if count == "all" else seeds):
+        for seed in range(1 if count == "all" and not any(bad_shots) else seeds):
             references = draw(labelled.good, count, seed)
             detector = Detector(**settings, device=runtime, progress=progress).fit(references)
-            metrics = measure(detector, labelled, together, progress)
-            yield Run(variant, labelled.name, count, seed, list(map(str, references)), metrics)
+            # Every row is scored on the same images: those that no row learns from.
+            drawn = draw_bad(labelled, max(bad_shots, default=0), seed)
+            rest = replace(labelled, cases=[case for case in labelled.cases if case not in drawn])
+            for bad_count in bad_shots or [0]:
+                metrics = measure(_shown(detector, drawn[:bad_count], with_masks=bad_masks), rest, together, progress)
+                bad, label = [str(case.image) for case in drawn[:bad_count]], str(bad_count) if bad_shots else ""
+                yield Run(variant, labelled.name, count, seed, list(map(str, references)), label, bad, metrics)
 
 
 def _across(runs: Iterable[Metrics], combine: Callable[[list[float]], Any]) -> Metrics:
@@ -102,8 +130,8 @@ def _across(runs: Iterable[Metrics], combine: Callable[[list[float]], Any]) -> M
 def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
     """Mean and standard deviation over draws: for each set, and for the mean of the sets."""
     rows = []
-    for variant, shots in dict.fromkeys((run.variant, run.shots) for run in runs):
-        group = [run for run in runs if (run.variant, run.shots) == (variant, shots)]
+    for variant, shots, bad_shots in dict.fromkeys((run.variant, run.shots, run.bad_shots) for run in runs):
+        group = [run for run in runs if (run.variant, run.shots, run.bad_shots) == (variant, shots, bad_shots)]
         draws = [
             (name, [run.metrics for run in group if run.set == name]) for name in dict.fromkeys(r.set for r in group)
         ]
@@ -114,6 +142,7 @@ def summarise(runs: Sequence[Run]) -> list[dict[str, Any]]:
             {
                 "variant": variant,
                 "shots": shots,
+                "bad_shots": bad_shots,
                 "set": name,
                 "mean": _across(of, np.mean),
                 "spread": _across(of, np.std),
@@ -129,6 +158,8 @@ def evaluate(
     *,
     variants: Mapping[str, Mapping[str, Any]] | None = None,
     shots: Sequence[int | str] = (4,),
+    bad_shots: Sequence[int | str] = (),
+    bad_masks: bool = False,
     seeds: int = 3,
     device: str = "auto",
     progress: Progress = silent,
@@ -145,6 +176,10 @@ def evaluate(
         `Detector`'s keywords, and perhaps `together`, under each label.
     shots : sequence of int or "all"
         How many references to draw.
+    bad_shots : sequence of int
+        How many bad test images to learn from. They are left out of the scoring, and 0 is always run as the baseline.
+    bad_masks : bool
+        Whether those get their masks.
     seeds : int
         How many draws.
 
@@ -156,12 +191,15 @@ def evaluate(
     counts = list(dict.fromkeys(str(count).strip() for count in shots))
     if not all(re.fullmatch(r"all|[1-9][0-9]*", count) for count in counts):
         raise UsageError(f"--shots takes numbers from 1 up or `all`, with commas between, not {','.join(counts)!r}")
+    if not all(re.fullmatch(r"[0-9]+", str(count).strip()) for count in bad_shots):
+        raise UsageError("--bad-shots takes numbers from 0 up, with commas between")
+    bad_counts = sorted({0, *map(int, bad_shots)}) if bad_shots else []
     variants = variants or {"": {}}
     for variant in variants.values():  # A wrong setting must show before hours of work, not after.
         Detector(**{key: value for key, value in variant.items() if key != "together"}, device=device)
     sets, runs = find_sets(Path(dataset)), []
     check_folder(out := Path(out))
-    for run in runs_of(sets, variants, counts, seeds, device, progress):
+    for run in runs_of(sets, variants, counts, bad_counts, bad_masks, seeds, device, progress):
         runs.append(run)
         record = {"settings": variants, "summary": summarise(runs), "runs": [vars(run) for run in runs]}
         with replacing(out / RECORD) as draft:

@@ -20,12 +20,14 @@ MAX_BYTES = 2**31 - 2**24
 def _refuse_what_cannot_be_exported(model: Model) -> None:
     obstacles = {
         "tiles (--smallest-defect)": model.settings.smallest_defect is not None,
+        "zones (--zones)": model.zones is not None or model.finest_share < 1,
+        "tolerated marks (--tolerate)": model.settings.tolerate is not None,
         "a window (--window)": model.settings.window is not None,
         "references that are volumes": any(len(reference.frames) > 1 for reference in model.references),
         "references that are not 8-bit pictures": any(one.frames[0].dtype != np.uint8 for one in model.references),
     }
     if found := [name for name, is_there in obstacles.items() if is_there]:
-        raise UsageError(f"a model with {' and '.join(found)} cannot be exported")
+        raise UsageError(f"a model with {' and '.join(found)} cannot be exported; fit it without")
 
 
 def export_onnx(predictor: Predictor, path: Path) -> None:

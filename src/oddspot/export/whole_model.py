@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddspot.calibration.exposure import FAULT_SCORE
-from oddspot.calibration.join import joined
+from oddspot.cues.known_defects.examples import Compared
+from oddspot.cues.known_defects.learning import KnownDefects
 from oddspot.export.resampling import resampled
 from oddspot.images.transforms.inpainting import filled
+from oddspot.pipeline.areas import REGISTRATION, SKETCH
+from oddspot.pipeline.measuring import describers
 from oddspot.pipeline.predictor import Predictor
 from oddspot.runtime.tracing import tensors
 
@@ -20,11 +23,16 @@ class WholeModel(nn.Module):
 
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
-        self.fitted, self.method = predictor.model, predictor.method
-        self.encoders = nn.ModuleList(spec.build() for spec in self.method.encoders())
-        self.matcher = self.method.matcher().build()
-        self.cues = nn.ModuleDict({name: cue.spec().build() for name, cue in self.method.cues.items()})
-        self.state = tensors(self.fitted.state.arrays() | {"allowed": np.ones(len(self.fitted.origins), np.float32)})
+        self.fitted, self.method = model, method = predictor.model, predictor.method
+        self.encoders = nn.ModuleList(spec.build() for spec in method.encoders())
+        self.matcher = method.matcher().build()
+        self.registration = nn.ModuleList(spec.build() for spec in (SKETCH, REGISTRATION) if model.template)
+        self.describers = nn.ModuleList(spec.build() for spec in describers(predictor.area_cues))
+        self.area_cues = nn.ModuleDict({name: cue.spec().build() for name, cue in predictor.area_cues.items()})
+        self.tile_cues = nn.ModuleDict({name: cue.spec().build() for name, cue in predictor.measurer.tile_cues.items()})
+        # Without zones or tiles, each frame is one picture, so both kinds of cue take the same `allowed`.
+        known = model.state.arrays() | model.descriptions[0] | (model.template.arrays() if model.template else {})
+        self.state = tensors(known | {"allowed": model.allowed})
 
     def _prepare(self, image: Tensor) -> Tensor:
         sides: Any = image.shape
@@ -34,15 +42,33 @@ class WholeModel(nn.Module):
         plan = tensors(ignore.plan(self.method.size_for(ignore.mask.shape)))
         return filled(picture.permute(2, 0, 1), plan).permute(1, 2, 0)
 
+    def _area(self, picture: Tensor) -> dict[str, Tensor]:
+        """What `Area.seen` gives."""
+        model, patch = self.fitted, self.method.patch
+        visible = torch.ones_like(picture[..., 0])
+        if model.ignore:
+            visible = torch.from_numpy(model.ignore.visible(self.method.size_for(model.ignore.mask.shape)))
+        frame = torch.zeros(model.pose.size or (patch, patch))
+        grids = {"grid": torch.zeros_like(picture[::patch, ::patch, 0]), "frame_grid": frame[::patch, ::patch]}
+        return {"picture": picture, "visible": visible, "frame": frame} | grids
+
     def _measure(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        patch, scales = self.method.patch, self.fitted.calibration.scales
-        seen = self.state | {"grid": torch.zeros_like(picture[::patch, ::patch, 0])}
+        join = self.fitted.calibration.joins[0]
+        of_area, of_tile = (self.state | self._area(picture) for _ in range(2))
+        for module in (*self.registration, *self.describers):
+            of_area |= module(of_area)
         for encoder in self.encoders:
-            seen |= {name: values[0] for name, values in encoder({"pixels": picture[None]}).items()}
-        seen |= self.matcher(seen)
-        found = {name: cue(seen) for name, cue in self.cues.items()}
-        grid, score = (joined({name: cue[part] for name, cue in found.items()}, scales) for part in ("map", "score"))
-        return grid, score
+            of_tile |= {name: values[0] for name, values in encoder({"pixels": picture[None]}).items()}
+        of_tile |= self.matcher(of_tile)
+        found = {name: cue(of_tile) for name, cue in self.tile_cues.items()}
+        found |= {name: cue(of_area) for name, cue in self.area_cues.items()}
+        maps, scores = ({name: cue[part] for name, cue in found.items()} for part in ("map", "score"))
+        if abnormal := self.fitted.abnormal:
+            defects, residuals = KnownDefects.from_arrays(tensors(abnormal.defects.arrays())), of_tile["residuals"]
+            compared = Compared(of_tile["nearest"] + residuals, residuals, join(maps).flatten(), join(scores))
+            for name, (values, score) in defects.measure(compared).items():
+                maps[name], scores[name] = values.reshape_as(of_tile["grid"]), score
+        return join(maps), join(scores)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         model, picture = self.fitted, self._prepare(image)

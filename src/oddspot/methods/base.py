@@ -1,9 +1,10 @@
 """What the pipeline asks of a method. Imports no PyTorch: modules are built only when a graph is not cached."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from oddspot.config.options import Options
 from oddspot.config.resolve import options_of
 from oddspot.config.settings import Settings
 from oddspot.cues import cues_of
+from oddspot.images.transforms.pose import Pose
 from oddspot.images.transforms.resize import Size, as_rgb, grid_for
 from oddspot.runtime import Arrays, Blueprint, Graph, Runtime
 from oddspot.support.progress import Progress
 from oddspot.support.record import ArrayRecord
+from oddspot.support.sampling import evenly as evenly
 from oddspot.support.spec import ModuleSpec
 
 
@@ -40,6 +43,8 @@ class Method(ABC, Generic[OptionsType, StateType]):
     # Whether `together` lets a batch's images join the bank. Otherwise it means TSC.
     takes_members = False
     options: OptionsType
+    # How parts lie, for `learn` to choose its views by.
+    pose: Pose | None = None
 
     def __init__(self, settings: Settings, backbones: Mapping[str, Backbone], runtime: Runtime) -> None:
         self.settings, self.backbones, self.runtime = settings, backbones, runtime
@@ -64,6 +69,20 @@ class Method(ABC, Generic[OptionsType, StateType]):
     @abstractmethod
     def learn(self, pictures: Sequence[np.ndarray], previous: StateType | None, progress: Progress) -> StateType:
         """`pictures` are whole frames or tiles at working size. Whatever still holds of `previous` may be kept."""
+
+    def posed(self, pose: Pose) -> Self:
+        """The same method, for parts that lie this way."""
+        method = copy.copy(self)
+        method.pose = pose
+        return method
+
+    def remember(self, pictures: Sequence[np.ndarray], previous: StateType | None) -> StateType | None:
+        """Other pictures' features in a form that is cheap to store and that `recall` reads, if the method has one."""
+        return None
+
+    def recall(self, state: StateType | None, index: int, picture: np.ndarray) -> Arrays:
+        """The features of a picture that went into a state as number `index`. They may come from the state."""
+        return self.encode(picture)
 
     @classmethod
     def salvaged(cls, arrays: Arrays) -> State | None:
@@ -124,8 +143,3 @@ class Method(ABC, Generic[OptionsType, StateType]):
         inputs = features | arrays | {"allowed": allowed}
         # A part of the state that is there or not changes what is traced.
         return inputs | self.run(ModuleSpec(f"{spec.key} {sorted(arrays)}", spec.build), inputs)
-
-
-def evenly(count: int, most: int) -> list[int]:
-    """Up to `most` indices spread over `count`."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

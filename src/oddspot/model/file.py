@@ -10,11 +10,12 @@ from safetensors.numpy import save_file
 
 from oddspot.errors import ModelFileError
 from oddspot.methods import method_named
-from oddspot.model.layout import Header, pack, state_arrays, unpack, unpack_given
+from oddspot.model.layout import GivenHeader, Header, pack, unpack, unpack_given
 from oddspot.model.migrations import MIGRATIONS
 from oddspot.model.model import Given, Model
 from oddspot.runtime import Arrays
 from oddspot.support.files import back_up, lock_for, replacing
+from oddspot.support.record import under
 
 FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30
@@ -106,14 +107,14 @@ def _read(path: Path) -> Stored:
     fields = json.loads(metadata["header"])
     for older in range(version, FORMAT_VERSION):
         fields, arrays = MIGRATIONS[older](fields, arrays)
-    header = Header.model_validate(fields)
+    header = GivenHeader.model_validate(fields)
     present = method_named(header.settings.method).revision
     if header.revision > present:
         raise ModelFileError(f"{path} was fitted by a newer oddspot; upgrade to open it")
     if header.revision < present:
-        outdated = Outdated(unpack_given(header, arrays), state_arrays(arrays), header.calibration.fitted)
+        outdated = Outdated(unpack_given(header, arrays), under("state", arrays), fields["calibration"]["fitted"])
         return Stored(outdated, version, metadata["checksum"])
-    return Stored(unpack(header, arrays), version, metadata["checksum"])
+    return Stored(unpack(Header.model_validate(fields), arrays), version, metadata["checksum"])
 
 
 def check_is_there(path: Path) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from statistics import NormalDist, fmean, median, pvariance
 from typing import Any
 
+import numpy as np
+
 from oddspot.runtime import Arrays
 
 Json = dict[str, Any]
@@ -57,11 +59,16 @@ def _from_format_1(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     is_default = settings["method"] == "default"
     settings["options"] |= FORMAT_1_OPTIONS if is_default else {"cues": ["fused"]}
     calibration |= _format_1_threshold(calibration)
-    calibration["scales"] = FORMAT_1_SCALES if is_default else {"fused": {"gain": 1}}
+    calibration["joins"] = [{"scales": FORMAT_1_SCALES if is_default else {"fused": {"gain": 1}}}]
+    settings["pose"] = "free"
     threshold = calibration["chosen"]
     chosen = None if threshold is None else {"threshold": threshold, "fitted_then": calibration["fitted"]}
     renamed = {FORMAT_1_NAMES.get(name, name): values for name, values in arrays.items()}
-    return header | {"revision": 1, "chosen": chosen}, renamed
+    # It had no zones, and matched against odd references too.
+    renamed["origins"] = np.pad(arrays["origins"], [(0, 0), (0, 1)])
+    renamed["allowed"] = np.ones(len(arrays["origins"]), np.float32)
+    pose = {"kind": "free", "reason": "this model is from a release that knew no other"}
+    return header | {"revision": 1, "chosen": chosen, "pose": pose, "bad": [], "missed": [], "finest_share": 1}, renamed
 
 
 # From each format to the next.

@@ -9,13 +9,12 @@ import numpy as np
 from oddspot.calibration.threshold import TINY
 from oddspot.calibration.tsc import self_calibrate
 from oddspot.model.model import Model
-from oddspot.pipeline.measuring import measure
 from oddspot.pipeline.predictor import Predictor
-from oddspot.pipeline.scored import ScoredInput, TileScores
-from oddspot.pipeline.spool import BatchSpool, spooled
+from oddspot.pipeline.scored import ScoredInput
+from oddspot.pipeline.spool import spooled
+from oddspot.pipeline.together import rescored
 from oddspot.pipeline.verdicts import judge, tile_score
 from oddspot.result import Result
-from oddspot.runtime import Arrays
 from oddspot.support.progress import Progress
 
 
@@ -40,35 +39,6 @@ class _Notes:
                     self.scores.append(max(scores))
                     self.embeddings.append(np.mean([tile.embedding for tile in frame.tiles], axis=0))
             yield scored
-
-
-def _rescored(predictor: Predictor, spool: BatchSpool, notes: _Notes) -> Iterator[ScoredInput] | None:
-    """The batch against a bank that some of it has joined, or None if none of it may."""
-    model, method = predictor.model, predictor.method
-
-    def features(place: int) -> Arrays:
-        index, frame, tile = notes.places[place]
-        return spool[index].frames[frame].tiles[tile].features or {}
-
-    scores = np.array(notes.tile_scores) / model.calibration.good.typical
-    state, members = method.joined(model.state, len(model.origins), scores, features)
-    if not members:
-        return None
-    owners = np.array([-1] * len(model.origins) + [notes.places[member][0] for member in members])
-
-    def again(numbered: tuple[int, ScoredInput]) -> ScoredInput:
-        index, scored = numbered
-        # No input is matched with itself.
-        allowed = (owners != index).astype(np.float32)
-
-        def tile_again(tile: TileScores) -> TileScores:
-            fresh = measure(method, tile.features or {}, state, allowed)
-            # Explanations keep their first matches, which point at references.
-            return replace(tile, maps=fresh.maps, scores=fresh.scores, features=None)
-
-        return replace(scored, frames=[replace(one, tiles=list(map(tile_again, one.tiles))) for one in scored.frames])
-
-    return predictor.runtime.map(again, enumerate(spool))
 
 
 def _adjustment(alone: np.ndarray, scores: np.ndarray, model: Model, *, by_tsc: bool) -> Callable[[Result], Result]:
@@ -106,7 +76,7 @@ def judge_batch(
     with ExitStack() as stack:
         notes = alone = _Notes(predictor)
         spool = stack.enter_context(spooled(alone.taken_from(inputs)))
-        if together and method.takes_members and (again := _rescored(predictor, spool, alone)):
+        if together and method.takes_members and (again := rescored(predictor, spool, alone.places, alone.tile_scores)):
             notes = _Notes(predictor)
             spool = stack.enter_context(spooled(notes.taken_from(progress(again, "Comparing", len(spool)))))
         scores = np.array(notes.scores)

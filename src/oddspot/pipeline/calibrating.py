@@ -1,91 +1,128 @@
-"""Scores each reference against the others, and sets the threshold on those scores."""
+"""From the references' left-out scores to each cue's scale, the odd references, and the threshold."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from oddspot.calibration.calibration import Calibration
-from oddspot.calibration.join import Scale, joined
-from oddspot.calibration.threshold import TINY, fit_threshold, good_scores, odd_ones
-from oddspot.images.transforms.resize import as_rgb
-from oddspot.methods.base import State, evenly
-from oddspot.pipeline.measuring import measure
-from oddspot.pipeline.preprocessor import Preprocessor
-from oddspot.pipeline.references import Frame
-from oddspot.support.progress import Progress
+from oddspot.calibration.cue_scale import left_out_scale
+from oddspot.calibration.join import Join, Scale
+from oddspot.calibration.threshold import TINY, ThresholdRule, odd_ones
+from oddspot.methods.base import Method
+from oddspot.model.model import AREA, EXAMPLE
+from oddspot.pipeline.left_out import LeftOut, Rehearsal
+from oddspot.pipeline.scored import TileScores
 
-MOST_LEFT_OUT, MOST_NUDGED = 2000, 2
-
-
-def _nudged(picture: np.ndarray) -> np.ndarray:
-    """The least by which two photos of one part differ: a few pixels of shift and turn, and some noise."""
-    height, width = picture.shape[:2]
-    motion = cv2.getRotationMatrix2D((width / 2, height / 2), 400 / max(height, width), 1)
-    moved = cv2.warpAffine(
-        picture,
-        motion + np.array([[0, 0, 3], [0, 0, 2]]),
-        (width, height),
-        flags=cv2.INTER_CUBIC,
-        borderMode=cv2.BORDER_REFLECT,
-    )
-    return as_rgb(moved) + np.random.default_rng(0).normal(0, 1, (height, width, 1)).astype(np.float32)
+# Among more references than this, one that is odd hardly moves a cue's scale.
+MOST_SCALED_WITHOUT = 64
 
 
-def calibrate(
-    frames: Sequence[Frame], preprocessor: Preprocessor, state: State, progress: Progress
-) -> tuple[Calibration, list[int]]:
-    """The calibration, and the odd references."""
-    method = preprocessor.method
-    owners, numbers = (
-        np.repeat([getattr(f, name) for f in frames], [f.tiles for f in frames]) for name in ("reference", "number")
-    )
-    scales = {name: cue.pinned_scale() or Scale(gain=1) for name, cue in method.cues.items()}
-    is_one_scan = len(set(owners)) == 1
+def _worst(frame: LeftOut, joins: Sequence[Join]) -> tuple[float, TileScores]:
+    return max(((float(joins[tile.area](tile.scores)), tile) for tile in frame.tiles), key=lambda pair: pair[0])
 
-    def others_than(frame: Frame) -> np.ndarray:
-        # Within a lone volume, neighbouring slices are near copies and leave with the slice.
-        return abs(numbers - frame.number) > max(1, len(frames) // 10) if is_one_scan else owners != frame.reference
 
-    def worst_tile(picture: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, float]:
-        allowed = allowed.astype(np.float32)
-        findings = method.runtime.map(
-            lambda tile: measure(method, method.encode(tile.of(picture)), state, allowed),
-            preprocessor.tiles(picture.shape[:2]),
-        )
-        worst = max(findings, key=lambda tile: joined(tile.scores, scales))
-        return joined(worst.maps, scales), float(joined(worst.scores, scales))
+def _scores(frames: Sequence[LeftOut], joins: Sequence[Join]) -> list[float]:
+    return [_worst(frame, joins)[0] for frame in frames]
 
-    tried = [frames[index] for index in evenly(len(frames), MOST_LEFT_OUT)]
-    tried = [frame for frame in tried if others_than(frame)[state.views[:, 0]].any()]
-    work = method.runtime.map(lambda frame: worst_tile(frame.picture, others_than(frame)), tried)
-    left_out = list(progress(work, "Setting the threshold", len(tried)))
-    everything = np.ones(len(owners))
-    nudged = list(
-        method.runtime.map(
-            lambda index: worst_tile(preprocessor.blanked(_nudged(frames[index].picture)), everything),
-            evenly(len(frames), MOST_NUDGED),
-        )
-    )
 
-    worst: dict[int, float] = {}
-    for frame, (_, score) in zip(tried, left_out, strict=True):
-        worst[frame.reference] = max(score, worst.get(frame.reference, score))
-    floor = max(TINY, min(score for _, score in nudged))
-    by_reference = [max(score, floor) for score in worst.values()]
-    spread = method.usual_spread(float(np.median(by_reference or floor)))
-    odd = [list(worst)[index] for index in odd_ones(by_reference, spread)]
-    kept = [found for frame, found in zip(tried, left_out, strict=True) if frame.reference not in odd]
-    scores = sorted(score for _, score in kept)
-    good = good_scores(scores, floor, spread)
+def _in_area(frames: Sequence[LeftOut], area: int) -> list[LeftOut]:
+    return [replace(frame, tiles=[tile for tile in frame.tiles if tile.area == area]) for frame in frames]
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """The calibration from the references alone, and what it was drawn from."""
+
+    calibration: Calibration
+    odd: list[int]
+    allowed: np.ndarray
+    rule: ThresholdRule
+    # The left-out frames or, with one reference, its nudged copy.
+    frames: list[LeftOut]
+
+
+class _Scaler:
+    """Puts every cue on a scale: the one that the options pin, or else that of its own left-out scores."""
+
+    def __init__(self, method: Method, rehearsal: Rehearsal, areas: int) -> None:
+        self._method, self._area_cues, self._areas = method, rehearsal.area_cues, range(areas)
+        pinned = {name: scale for name, cue in method.cues.items() if (scale := cue.pinned_scale())}
+        self._unpinned = [name for name in method.cues if name not in pinned]
+        self.pinned = [Join(scales=pinned)] * areas
+
+    def rule(self, frames: Sequence[LeftOut], floor: float, odd: int = 0) -> ThresholdRule:
+        typical = max(floor, float(np.median(_scores(frames, self.pinned) or floor)))
+        return ThresholdRule(self._method.settings.false_alarms, floor, self._method.usual_spread(typical), odd)
+
+    def _scales(self, frames: Sequence[LeftOut], base_threshold: float) -> dict[str, Scale]:
+        """For the frames' tiles of one area."""
+        scores: dict[str, list[float]] = defaultdict(list)
+        for frame in frames:
+            for name in frame.tiles[0].scores:
+                scores[name].append(max(tile.scores[name] for tile in frame.tiles))
+        alone = {name: cue.of_a_lone_reference for name, cue in self._area_cues.items()}
+        scales = self.pinned[0].scales | {
+            name: left_out_scale(scores[name] or alone[name], base_threshold)
+            for name in self._unpinned
+            if scores[name] or name in alone
+        }
+        return {
+            name: scale.model_copy(update={"usual": scale(float(np.median(scores[name] or 0)))})
+            for name, scale in scales.items()
+        }
+
+    def joins(self, frames: Sequence[LeftOut], floor: float) -> list[Join]:
+        base_threshold = self.rule(frames, floor).threshold(_scores(frames, self.pinned))
+        by_area = [_in_area(frames, area) for area in self._areas]
+        typical = [float(np.median(_scores(own, self.pinned) or 0)) for own in by_area]
+        return [
+            Join(scales=self._scales(own, base_threshold), lift=max(typical) - usual)
+            for own, usual in zip(by_area, typical, strict=True)
+        ]
+
+    def odd(self, frames: Sequence[LeftOut], floor: float) -> list[int]:
+        """Each reference is judged on the others' scales, or its own defect would widen them and hide."""
+        references = sorted({frame.reference for frame in frames})
+        if len(references) < 3:
+            return []
+        shared = self.joins(frames, floor) if len(references) > MOST_SCALED_WITHOUT else None
+
+        def worst(reference: int) -> float:
+            joins = shared or self.joins([frame for frame in frames if frame.reference != reference], floor)
+            return max(floor, *_scores([frame for frame in frames if frame.reference == reference], joins))
+
+        scores = list(map(worst, references))
+        return [references[index] for index in odd_ones(scores, self._method.usual_spread(float(np.median(scores))))]
+
+
+def calibrate(method: Method, rehearsal: Rehearsal, origins: np.ndarray) -> Calibrated:
+    """An odd reference is then left out of everything, so that it cannot hide its own defect in later images."""
+    scaler = _Scaler(method, rehearsal, 1 + int(origins[:, AREA].max()))
+    allowed = np.ones(len(origins), np.float32)
+    frames = rehearsal.left_out(allowed)
+    nudged = rehearsal.nudged(is_alone=not frames)
+    floor = max(TINY, min(_scores(nudged, scaler.pinned)))
+    if odd := scaler.odd(frames, floor):
+        allowed = (~np.isin(origins[:, EXAMPLE], odd)).astype(np.float32)
+        frames = rehearsal.left_out(allowed)
+
+    # Slices of one scan are not independent, so they can promise no rate.
+    independent = len({(example, frame) for example, frame, *_ in origins}) == len(set(origins[:, EXAMPLE]))
+    joins, rule = scaler.joins(frames, floor), scaler.rule(frames, floor, len(odd) * independent)
+    scores = _scores(frames, joins)
+    worst = [_worst(frame, joins) for frame in frames or nudged]
+    maps = [joins[tile.area](tile.maps) for _, tile in worst]
     calibration = Calibration(
-        scales=scales,
-        false_alarms=method.settings.false_alarms,
-        scores=scores,
-        good=good,
-        fitted=fit_threshold(scores, good, floor, method.settings.false_alarms),
-        independent=len(set(owners)) == len(frames),
-        map_floor=float(np.median([np.median(grid) for grid, _ in kept or nudged])),
-        map_ratio=float(np.median([max(grid.max(), TINY) / max(score, TINY) for grid, score in kept or nudged])),
+        joins=joins,
+        false_alarms=rule.false_alarms,
+        scores=sorted(scores),
+        odd_count=rule.odd,
+        good=rule.good_scores(scores),
+        fitted=rule.threshold(scores),
+        independent=independent,
+        map_floor=float(np.median([np.median(values) for values in maps])),
+        map_ratio=float(np.median([max(m.max(), TINY) / max(s, TINY) for m, (s, _) in zip(maps, worst, strict=True)])),
     )
-    return calibration, odd
+    return Calibrated(calibration, odd, allowed, rule, frames or nudged[:1])

@@ -1,23 +1,121 @@
-"""The step from a tile's features to its cues. Fitting and predicting both take it."""
+"""From a frame's areas to the cues of each tile. Fitting and predicting both take this step."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from oddspot.calibration.join import Join
+from oddspot.cues.base import AreaCue
+from oddspot.cues.known_defects.examples import Compared
+from oddspot.cues.known_defects.learning import KnownDefects
 from oddspot.errors import ImageError
+from oddspot.images.transforms.pose import Pose
+from oddspot.images.transforms.resize import enlarge
+from oddspot.images.transforms.tiles import Tile
 from oddspot.methods.base import Method, State
+from oddspot.model.model import AREA, TILE, Normal
+from oddspot.pipeline.areas import Area
 from oddspot.pipeline.scored import TileScores
 from oddspot.runtime import Arrays
+from oddspot.support.spec import ModuleSpec
+
+# From a tile's number within its frame, and its pixels, to its features.
+Encode = Callable[[int, np.ndarray], Arrays]
 
 
-def measure(method: Method, features: Arrays, state: State, allowed: np.ndarray) -> TileScores:
-    """`allowed` is 1 for each reference picture that may be matched, and 0 for those left out."""
-    seen = method.match(features, state, allowed)
-    found = {name: method.run(cue.spec(), seen) for name, cue in method.cues.items()}
-    if not all(np.isfinite(values).all() for cue in found.values() for values in cue.values()):
-        raise ImageError("its values are too large to score; check its scaling")
-    return TileScores(
-        maps={name: cue["map"] for name, cue in found.items()},
-        scores={name: float(cue["score"][0]) for name, cue in found.items()},
-        embedding=features["embedding"],
-        view=seen["view"].reshape(features["grid"].shape),
-        cell=seen["cell"].reshape(features["grid"].shape),
+def area_cues(method: Method, pose: Pose) -> dict[str, AreaCue]:
+    """Those of the method's area cues that can work on parts that lie this way."""
+    return {name: cue for name, cue in method.cues.items() if isinstance(cue, AreaCue) and cue.suits(pose)}
+
+
+def describers(cues: Mapping[str, AreaCue]) -> list[ModuleSpec]:
+    """Each once, however many cues share it."""
+    return list({cue.describer.key: cue.describer for cue in cues.values() if cue.describer}.values())
+
+
+def describe(method: Method, cues: Mapping[str, AreaCue], seen: Arrays) -> Arrays:
+    """What these cues keep of one area."""
+    return {name: values for spec in describers(cues) for name, values in method.run(spec, seen).items()}
+
+
+def compared(tile: TileScores, join: Join) -> Compared:
+    """A tile as the known defects are learned from it and looked for in it."""
+    assert tile.patches is not None
+    return Compared(*tile.patches, map=join(tile.maps).ravel(), score=float(join(tile.scores)))
+
+
+def with_known_defects(tile: TileScores, join: Join, defects: KnownDefects) -> TileScores:
+    """With the cues that bad examples taught, which build on the others."""
+    picture = compared(tile, join)
+    found = defects.measure(picture)
+    return replace(
+        tile,
+        maps=tile.maps | {name: values.reshape(tile.view.shape) for name, (values, _) in found.items()},
+        scores=tile.scores | {name: score.item() for name, (_, score) in found.items()},
+        likeness=defects.namer.likeness(picture),
     )
+
+
+class Measurer:
+    """Runs a method's cues against what was learned from the references."""
+
+    def __init__(self, method: Method, normal: Normal, area_cues: Mapping[str, AreaCue]) -> None:
+        self.method, self._normal, self._area_cues = method, normal, area_cues
+        self.tile_cues = {name: cue for name, cue in method.cues.items() if not isinstance(cue, AreaCue)}
+        self._starts_a_frame = (normal.origins[:, TILE] == 0) & (normal.origins[:, AREA] == 0)
+
+    def in_area(self, allowed: np.ndarray, area: int) -> np.ndarray:
+        """A zone is matched only with itself, or two things that had changed places would both look right."""
+        return (allowed * (self._normal.origins[:, AREA] == area)).astype(np.float32)
+
+    def tile(self, features: Arrays, state: State, allowed: np.ndarray, area: int, place: Tile) -> TileScores:
+        """The cues that read tokens. `allowed` is 1 for each of the state's pictures that may be matched."""
+        seen = self.method.match(features, state, allowed)
+        found = {name: self.method.run(cue.spec(), seen) for name, cue in self.tile_cues.items()}
+        return TileScores(
+            area=area,
+            place=place,
+            maps={name: cue["map"] for name, cue in found.items()},
+            scores={name: cue["score"].item() for name, cue in found.items()},
+            embedding=features["embedding"],
+            view=seen["view"].reshape(features["grid"].shape),
+            cell=seen["cell"].reshape(features["grid"].shape),
+            patches=(seen["nearest"] + seen["residuals"], seen["residuals"]),
+            features=features,
+        )
+
+    def _area(self, area: Area, number: int, allowed: np.ndarray) -> dict[str, Arrays]:
+        """The area cues, with their maps on the grid of the area's working picture."""
+        if not self._area_cues:
+            return {}
+        seen = area.seen(self.method.patch)
+        seen |= describe(self.method, self._area_cues, seen) | self._normal.descriptions[number]
+        seen["allowed"] = allowed[self._starts_a_frame].astype(np.float32)
+        grid = area.picture.shape[0] // self.method.patch, area.picture.shape[1] // self.method.patch
+        found = {name: self.method.run(cue.spec(), seen) for name, cue in self._area_cues.items()}
+        return {name: cue | {"map": enlarge(cue["map"], grid)} for name, cue in found.items()}
+
+    def frame(
+        self,
+        areas: Sequence[Area],
+        allowed: np.ndarray,
+        finish: Callable[[TileScores], TileScores],
+        encode: Encode | None = None,
+    ) -> list[TileScores]:
+        """Every tile of every area, each with its area's cues too. `finish` drops what need not stay in memory."""
+        of_areas = [self._area(area, number, allowed) for number, area in enumerate(areas)]
+        places = [(number, place) for number, area in enumerate(areas) for place in area.tiles]
+
+        def measure(index: int) -> TileScores:
+            number, place = places[index]
+            pixels, found = place.of(areas[number].picture), of_areas[number]
+            features = encode(index, pixels) if encode else self.method.encode(pixels)
+            tile = self.tile(features, self._normal.state, self.in_area(allowed, number), number, place)
+            maps = tile.maps | {name: place.of(cue["map"], self.method.patch) for name, cue in found.items()}
+            scores = tile.scores | {name: cue["score"].item() for name, cue in found.items()}
+            if not all(np.isfinite(values).all() for values in (*maps.values(), *scores.values())):
+                raise ImageError("its values are too large to score; check its scaling")
+            return finish(replace(tile, maps=maps, scores=scores))
+
+        return list(self.method.runtime.map(measure, range(len(places))))

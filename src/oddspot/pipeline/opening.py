@@ -1,11 +1,9 @@
 """From a model file to a model that this release can run."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from oddspot.backbones.weights import register_weights
-from oddspot.calibration.calibration import Chosen
 from oddspot.methods import method_named
 from oddspot.model import file as model_file
 from oddspot.model.file import Outdated, Stored
@@ -16,13 +14,13 @@ from oddspot.support.progress import Progress, silent
 
 
 def _fitted_again(old: Outdated, runtime: Runtime, progress: Progress) -> Model:
-    model = fit_model(old.given, runtime, progress, method_named(old.given.settings.method).salvaged(old.state))
+    salvaged = method_named(old.given.settings.method).salvaged(old.state)
+    model = fit_model(old.given, runtime, progress, salvaged=salvaged)
     if not model.chosen:
         return model
     # Scores are on a new scale, so the user's threshold keeps its ratio to the fitted one.
-    fitted = model.calibration.fitted
-    threshold = model.chosen.threshold * fitted / old.fitted_threshold
-    return replace(model, chosen=Chosen(threshold=threshold, how=model.chosen.how, fitted_then=fitted))
+    ratio = model.chosen.threshold / old.fitted_threshold
+    return model.with_threshold(ratio * model.calibration.fitted, model.chosen.how)
 
 
 def open_model(path: Path, weights: Path | None, runtime: Runtime, progress: Progress = silent) -> tuple[Model, Stored]:

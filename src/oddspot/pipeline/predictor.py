@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from oddspot.config.resolve import window_of
 from oddspot.errors import ImageError
 from oddspot.images.inputs import Input, name_of, snapshot
-from oddspot.images.readers.dispatch import is_bulky, read
+from oddspot.images.readers.dispatch import is_bulky
 from oddspot.images.scan import Scan
-from oddspot.images.transforms.resize import Size, as_bytes, as_rgb
+from oddspot.images.transforms.resize import Size, as_bytes, as_rgb, resize
+from oddspot.model.examples import Example
 from oddspot.model.file import fingerprint
 from oddspot.model.model import Model
-from oddspot.pipeline.measuring import measure
+from oddspot.pipeline.areas import Divider
+from oddspot.pipeline.measuring import Measurer, area_cues, with_known_defects
 from oddspot.pipeline.preprocessor import Preprocessor, is_empty
-from oddspot.pipeline.scored import ScoredFrame, ScoredInput, TileScores
+from oddspot.pipeline.scored import ScoredFrame, ScoredInput, ShownArea, TileScores
 from oddspot.runtime import Runtime
 from oddspot.sources.files import source_of
 
@@ -28,41 +29,44 @@ class Predictor:
         self.model, self.runtime = model, runtime
         self.preprocessor = Preprocessor.of(model, runtime)
         self.method = self.preprocessor.method
-        self._all_references = np.ones(len(model.origins), np.float32)
+        self.divider = Divider(self.preprocessor, model.pose, model.template)
+        in_use = model.calibration.joins[0].scales
+        self.area_cues = {name: cue for name, cue in area_cues(self.method, model.pose).items() if name in in_use}
+        self.measurer = Measurer(self.method, model, self.area_cues)
 
     @cached_property
     def fingerprint(self) -> str:
         """The model's, worked out once."""
         return fingerprint(self.model)
 
-    def _read(self, item: Input) -> Scan:
-        return read(item, window_of(self.model.settings))
+    def picture_of(self, example: Example, frame: int) -> np.ndarray:
+        """A frame of one of the model's own examples, prepared as a query's is."""
+        return self.preprocessor.picture(example.frames[frame], self.model.intensity.for_levels(example.levels))
 
-    def _score_tiles(self, picture: np.ndarray, keep_features: bool) -> list[TileScores]:
-        def score_tile(pixels: np.ndarray) -> TileScores:
-            features = self.method.encode(pixels)
-            scores = measure(self.method, features, self.model.state, self._all_references)
-            return replace(scores, features=features) if keep_features else scores
-
-        tiles = [tile.of(picture) for tile in self.preprocessor.tiles(picture.shape[:2])]
-        return list(self.runtime.map(score_tile, tiles))
+    def _finish(self, tile: TileScores, *, keep_features: bool) -> TileScores:
+        if abnormal := self.model.abnormal:
+            tile = with_known_defects(tile, self.model.calibration.joins[tile.area], abnormal.defects)
+        return replace(tile, patches=None, features=tile.features if keep_features else None)
 
     def _score_frames(self, scan: Scan, name: str | None, keep_features: bool) -> list[ScoredFrame]:
+        model, preprocessor = self.model, self.preprocessor
         size: Size = scan.stored[0].shape[:2]
-        if self.model.ignore:
-            self.model.ignore.check(size)
-        intensity, is_volume = self.model.intensity.for_scan(scan), len(scan) > 1
+        preprocessor.check(size)
+        intensity, is_volume = model.intensity.for_scan(scan), len(scan) > 1
 
         def score_frame(index: int) -> ScoredFrame:
-            picture = self.preprocessor.picture(self.preprocessor.shrink(scan.frame(index)), intensity)
-            path = scan.frame_paths[index] if scan.frame_paths else name
             # A copy, as the caller may write its next frame into the array that it passed.
-            shown = as_bytes(picture).copy()
+            picture = preprocessor.picture(preprocessor.shrink(scan.frame(index), intensity.markers), intensity).copy()
+            path = scan.frame_paths[index] if scan.frame_paths else name
             if is_volume and is_empty(picture):
-                return ScoredFrame(path, size, shown, [])
+                return ScoredFrame(path, size, as_bytes(picture))
             # A volume's slices go from nearly nothing to full, so brightness says little about them.
-            fault = None if is_volume else self.model.exposure.fault(as_rgb(picture).astype(np.float32))
-            return ScoredFrame(path, size, shown, self._score_tiles(picture, keep_features), fault)
+            fault = None if is_volume else model.exposure.fault(as_rgb(picture).astype(np.float32))
+            areas = self.divider.areas(picture, size)
+            tiles = self.measurer.frame(areas, model.allowed, partial(self._finish, keep_features=keep_features))
+            shown = [ShownArea(as_bytes(area.picture), area.placement) for area in areas]
+            whole = as_bytes(resize(picture, self.method.size_for(size))) if model.zones else shown[0].picture
+            return ScoredFrame(path, size, whole, shown, tiles, fault)
 
         return list(self.runtime.map(score_frame, range(len(scan))))
 
@@ -70,22 +74,22 @@ class Predictor:
         """An input that cannot be scored gives a record with an `error`."""
         name, source = name_of(item), source_of(item)
         try:
-            scan = self._read(item)
+            scan = self.preprocessor.read(item)
             frames = self._score_frames(scan, name, keep_features)
             if not any(frame.tiles for frame in frames):
                 raise ImageError("every slice is empty")
         except ImageError as error:
             return ScoredInput(name, [], source, error=str(error))
-        return ScoredInput(name, frames, source, scan.geometry)
+        return ScoredInput(name, frames, source, scan.geometry, scan.spacing, scan.problem)
 
     def score_many(self, items: Iterable[Input], *, live: bool, keep_features: bool = False) -> Iterator[ScoredInput]:
         """In order, on every core. Inputs that are `live` may be slow to come, so none is asked for ahead of time."""
         return self.runtime.map(
-            lambda item: self.score(item, keep_features=keep_features), map(snapshot, items), is_bulky, live=live
+            partial(self.score, keep_features=keep_features), map(snapshot, items), is_bulky, live=live
         )
 
     def frames_of(self, item: Input) -> Callable[[int], np.ndarray]:
         """Reads an input again, to give its frames by number, at full size in 8 bits."""
-        scan = self._read(item)
+        scan = self.preprocessor.read(item)
         intensity = self.model.intensity.for_scan(scan)
         return lambda index: as_bytes(intensity(scan.frame(index)))

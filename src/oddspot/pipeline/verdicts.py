@@ -6,64 +6,84 @@ from dataclasses import replace
 import numpy as np
 
 from oddspot.calibration.exposure import FAULT_SCORE
-from oddspot.calibration.join import joined, loudest
-from oddspot.images.transforms.tiles import stitch
+from oddspot.cues.known_defects.learning import REASON
+from oddspot.images.transforms.motion import box_around
+from oddspot.pipeline.maps import frame_map
 from oddspot.pipeline.predictor import Predictor
 from oddspot.pipeline.scored import ScoredFrame, ScoredInput, TileScores
-from oddspot.result import Evidence, Matches, Result
+from oddspot.pipeline.volumes import judge_volume
+from oddspot.result import Evidence, Matches, Result, ZoneScore
 
 
 def tile_score(predictor: Predictor, tile: TileScores) -> float:
     """Its cues, joined."""
-    return float(joined(tile.scores, predictor.model.calibration.scales))
+    return float(predictor.model.calibration.joins[tile.area](tile.scores))
+
+
+def _reason(predictor: Predictor, tile: TileScores) -> str:
+    """That of the cue which adds most beyond what it does for a good image."""
+    calibration, cues = predictor.model.calibration, predictor.method.cues
+    excesses = calibration.joins[tile.area].excesses(tile.scores)
+    for name, cue in predictor.area_cues.items():
+        if cue.explains_others and excesses[name] > calibration.fitted - calibration.good.typical:
+            return cue.reason
+    loudest = max(excesses, key=excesses.__getitem__)
+    return cues[loudest].reason if loudest in cues else REASON
 
 
 def _judge_frame(predictor: Predictor, frame: ScoredFrame) -> Result:
     model, calibration = predictor.model, predictor.model.calibration
-    size = frame.picture.shape[:2]
-    places = predictor.preprocessor.tiles(size) if frame.tiles else []
-    score, grid, note, cause = 0.0, np.zeros((1, 1), np.float32), frame.fault, frame.fault
-    if frame.tiles:
-        worst = max(frame.tiles, key=lambda tile: tile_score(predictor, tile))
-        score = tile_score(predictor, worst)
-        cause = cause or predictor.method.cues[loudest(worst.scores, calibration.scales)].reason
-        maps = [joined(tile.maps, calibration.scales) for tile in frame.tiles]
-        grid = stitch(maps, places, size, predictor.method.patch)
-    else:
-        note = "empty"
-    if frame.fault:
-        score = max(score, FAULT_SCORE * model.threshold)
-        grid = np.maximum(grid, np.float32(FAULT_SCORE * model.threshold * calibration.map_ratio))
+    grid, ignored = frame_map(predictor, frame)
+    least = FAULT_SCORE * model.threshold if frame.fault else 0.0
     evidence = Evidence(
         size=frame.size,
-        grid=grid,
+        grid=np.maximum(grid, np.float32(least * calibration.map_ratio)),
         picture=frame.picture,
-        matches=[Matches(place, tile.view, tile.cell) for place, tile in zip(places, frame.tiles, strict=True)],
+        matches=[
+            Matches(tile.place, tile.view, tile.cell, tile.likeness, area.picture, area.placement)
+            for tile in frame.tiles
+            for area in [frame.areas[tile.area]]
+        ],
         map_floor=calibration.map_floor,
         map_ratio=calibration.map_ratio,
-        ignored=model.ignore.mask if model.ignore else None,
+        patch_width=predictor.preprocessor.patch_width(frame.size),
+        ignored=ignored,
     )
+    if not frame.tiles:
+        return Result(frame.path, 0.0, model.threshold, calibration.p_value(0), note="empty", evidence=evidence)
+
+    # The worst tile of each area comes last, and stays.
+    by_area = {tile.area: tile for tile in sorted(frame.tiles, key=lambda tile: tile_score(predictor, tile))}
+    worst = max(by_area.values(), key=lambda tile: tile_score(predictor, tile))
+    score = max(least, tile_score(predictor, worst))
+    zones = tuple(
+        ZoneScore(
+            box_around(area.placement, frame.size),
+            max(least, tile_score(predictor, by_area[number])) / score if score else 0,
+            frame.fault or _reason(predictor, by_area[number]),
+        )
+        for number, area in enumerate(frame.areas)
+        if area.placement is not None
+    )
+    is_named = worst.likeness and worst.likeness.is_close and not frame.fault
     return Result(
-        frame.path, score, model.threshold, calibration.p_value(score), note=note, cause=cause, evidence=evidence
+        frame.path,
+        score,
+        model.threshold,
+        calibration.p_value(score),
+        note=frame.fault,
+        cause=frame.fault or _reason(predictor, worst),
+        likely_type=model.bad[worst.likeness.example].defect_type if worst.likeness and is_named else None,
+        zone_scores=zones,
+        evidence=evidence,
     )
-
-
-def _judge_volume(predictor: Predictor, scored: ScoredInput, frames: list[Result]) -> Result:
-    count = sum(bool(frame.tiles) for frame in scored.frames)
-    worst, allowance = max(frames, key=lambda frame: frame.score), predictor.model.calibration.allowance(count)
-    threshold = worst.threshold * allowance
-    slices = tuple(
-        replace(frame, slice_index=index, threshold=threshold, allowance=allowance)
-        for index, frame in enumerate(frames)
-    )
-    p_value = 1 - (1 - worst.p_value) ** count
-    return Result(scored.path, worst.score, threshold, p_value, slices=slices, cause=worst.cause, allowance=allowance)
 
 
 def judge(predictor: Predictor, scored: ScoredInput, adjust: Callable[[Result], Result] = lambda one: one) -> Result:
     """`adjust` may change each frame's result before a volume's is drawn from them."""
     if scored.error is not None:
         return Result(scored.path, error=scored.error, source=scored.source)
-    frames = [adjust(_judge_frame(predictor, frame)) for frame in scored.frames]
-    result = frames[0] if len(frames) == 1 else _judge_volume(predictor, scored, frames)
-    return replace(result, source=scored.source, geometry=scored.geometry)
+    frames = [replace(adjust(_judge_frame(predictor, frame)), spacing=scored.spacing) for frame in scored.frames]
+    result = frames[0] if len(frames) == 1 else judge_volume(predictor.model, scored, frames)
+    result = replace(result, source=scored.source, geometry=scored.geometry, spacing=scored.spacing)
+    return result.lacking(scored.problem) if scored.problem else result

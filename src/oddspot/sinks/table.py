@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from oddspot.result import Result
 
-COLUMNS = ["path", "score", "verdict", "error", "threshold", "p_value", "note", "kind", "slice", "reason"]
+COLUMNS = ["path", "score", "verdict", "error", "threshold", "p_value", "note", "kind", "slice"]
+COLUMNS += ["reason", "defect_type", "anomalous_zones"]
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 Row = dict[str, str]
 
@@ -35,6 +36,8 @@ def _row(result: Result) -> Row:
         "note": result.note or "",
         "kind": result.kind,
         "reason": result.reason or "",
+        "defect_type": text_cell(result.defect_type),
+        "anomalous_zones": " ".join(zone.name for zone in result.zones if zone.verdict == "anomalous"),
         "slice": "" if result.slice_index is None else str(result.slice_index),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,3 +15,8 @@ class ModuleSpec:
 
     key: str
     build: "Callable[[], nn.Module]"
+
+    @classmethod
+    def named(cls, module: str, name: str) -> "ModuleSpec":
+        """For a class that takes no arguments. Its module is not imported until it is built."""
+        return cls(f"{module}.{name}", lambda: getattr(import_module(module), name)())

@@ -8,6 +8,9 @@ import numpy as np
 from oddspot.methods.base import State
 from oddspot.runtime import Arrays
 
+# How the names of each level's arrays start, and how many times smaller its picture is.
+LEVELS = {"": 1, "half_": 2}
+
 
 @dataclass(frozen=True, kw_only=True)
 class PatchBank(State):
@@ -19,6 +22,9 @@ class PatchBank(State):
     # The same at half size, with two levels.
     half_codes: np.ndarray | None = None
     half_scales: np.ndarray | None = None
+    # (views, patches): the backbone's attention. With it a view's features can be recalled. Format 1 had none.
+    saliences: np.ndarray | None = None
+    half_saliences: np.ndarray | None = None
     # What lies roughly where, by which views are retrieved.
     layouts: np.ndarray
     # The mean token.
@@ -28,9 +34,13 @@ class PatchBank(State):
     # Only while a batch is scored together: 1 for its own images.
     joined: np.ndarray | None = None
 
+    def row(self, view: int) -> Arrays:
+        """One view's part of every array."""
+        return {name: values[view] for name, values in self.arrays().items()}
+
     def rows(self) -> Iterator[Arrays]:
-        """Each view's part of every array."""
-        return ({name: values[view] for name, values in self.arrays().items()} for view in range(len(self.views)))
+        """Every view's."""
+        return map(self.row, range(len(self.views)))
 
 
 def _as_bytes(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,10 +57,31 @@ def row_of(features: Arrays, picture: int, turn: int, digest: bytes = bytes(32))
         "embeddings": features["embedding"],
         "digests": np.frombuffer(digest, np.uint8),
     }
-    row["codes"], row["scales"] = _as_bytes(features["tokens"])
-    if "half_tokens" in features:
-        row["half_codes"], row["half_scales"] = _as_bytes(features["half_tokens"])
+    for level in (level for level in LEVELS if f"{level}tokens" in features):
+        row[f"{level}codes"], row[f"{level}scales"] = _as_bytes(features[f"{level}tokens"])
+        row[f"{level}saliences"] = features[f"{level}salience"]
     return row
+
+
+def trimmed(row: Arrays) -> Arrays:
+    """Without the padding that a larger view of its bank gave it."""
+    patches = int(row["views"][2:].prod())
+    return row | {
+        name: row[name][: patches // shrink**2]
+        for level, shrink in LEVELS.items()
+        for part in ("codes", "scales", "saliences")
+        if (name := level + part) in row
+    }
+
+
+def features_of(row: Arrays) -> Arrays:
+    """The reverse of `row_of`, but for the rounding to bytes."""
+    row, grid = trimmed(row), np.zeros(row["views"][2:], np.float32)
+    features = {"grid": grid, "layout": row["layouts"], "embedding": row["embeddings"]}
+    for level in (level for level in LEVELS if f"{level}codes" in row):
+        features[f"{level}tokens"] = row[f"{level}codes"] * row[f"{level}scales"][:, None]
+        features[f"{level}salience"] = row[f"{level}saliences"]
+    return features
 
 
 def stacked(rows: Iterable[Arrays], count: int) -> PatchBank:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oddspot.config.options import DefaultOptions
-from oddspot.images.transforms.turns import TURNS, turned
-from oddspot.methods.base import Method, evenly
-from oddspot.methods.default.bank import PatchBank, row_of, stacked
+from oddspot.images.transforms.turns import TILTS, TURNS, turned
+from oddspot.methods.base import Method
+from oddspot.methods.default.bank import PatchBank, features_of, row_of, stacked, trimmed
 from oddspot.runtime import Arrays
-from oddspot.support.progress import Progress
+from oddspot.support.progress import Progress, silent
+from oddspot.support.sampling import evenly
 from oddspot.support.spec import ModuleSpec
 
 if TYPE_CHECKING:
@@ -55,15 +56,30 @@ class DefaultMethod(Method[DefaultOptions, PatchBank]):
         return 0.068
 
     def learn(self, pictures: Sequence[np.ndarray], previous: PatchBank | None, progress: Progress) -> PatchBank:
-        turns = TURNS[: max(1, VIEWS_WITH_TURNS // len(pictures))]
-        known = {row["digests"].tobytes(): row for row in previous.rows()} if previous else {}
+        turns = (TURNS[0], *TILTS, *TURNS[1:]) if self.pose and self.pose.is_fixed_and_rigid else TURNS
+        return self._bank(pictures, turns[: max(1, VIEWS_WITH_TURNS // len(pictures))], previous, progress)
+
+    def remember(self, pictures: Sequence[np.ndarray], previous: PatchBank | None) -> PatchBank:
+        return self._bank(pictures, TURNS[:1], previous, silent)
+
+    def recall(self, state: PatchBank | None, index: int, picture: np.ndarray) -> Arrays:
+        if state is None or state.saliences is None:
+            return self.encode(picture)
+        # A picture's first view is the picture as it came.
+        return features_of(state.row(int(np.searchsorted(state.views[:, 0], index))))
+
+    def _bank(
+        self, pictures: Sequence[np.ndarray], turns: Sequence[int], previous: PatchBank | None, progress: Progress
+    ) -> PatchBank:
+        rows = previous.rows() if previous and previous.saliences is not None else ()
+        known = {row["digests"].tobytes(): row for row in rows}
 
         def row_for(view: tuple[int, int]) -> Arrays:
             index, turn = view
             picture = np.ascontiguousarray(turned(pictures[index], turn))
             digest = hashlib.sha256(str(picture.shape).encode() + picture.tobytes()).digest()
             if row := known.get(digest):
-                return row | {"views": np.array([index, turn, *row["views"][2:]], np.int64)}
+                return trimmed(row) | {"views": np.array([index, turn, *row["views"][2:]], np.int64)}
             return row_of(self.encode(picture), index, turn, digest)
 
         views = [(index, turn) for index in range(len(pictures)) for turn in turns]
