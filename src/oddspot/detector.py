@@ -42,6 +42,7 @@ from oddspot.sinks.tuning_plot import check_plot, save_plot
 from oddspot.sources.discovery import discover, expand
 from oddspot.sources.files import inputs_in, is_live_source
 from oddspot.sources.rejects import Bad, BadMasks, Inputs, find_rejects
+from oddspot.sources.video import with_frames
 from oddspot.support.files import lock_for
 from oddspot.support.progress import Progress, silent
 
@@ -402,7 +403,7 @@ class Detector:
         return result
 
     def predict_many(
-        self, images: Inputs, *, together: bool = False, threshold: float | None = None
+        self, images: Inputs, *, together: bool = False, threshold: float | None = None, frame_step: int = 1
     ) -> Iterator[Result]:
         """Score many images or volumes, faster than one by one.
 
@@ -415,16 +416,26 @@ class Detector:
             Let the images inform each other. Results then come only at the end, as they do under TSC.
         threshold : float, optional
             In place of the model's own.
+        frame_step : int, default 1
+            Of a video file, score every so many frames, from frame 0.
 
         Returns
         -------
         iterator of Result
             One for each input, in order. One that cannot be read gives a result with an `error`.
         """
-        return self._run(together, threshold).results(expand(images), live=is_live_source(images))
+        return self._run(together, threshold).results(
+            with_frames(expand(images), frame_step), live=is_live_source(images)
+        )
 
     def send(
-        self, images: Inputs, sinks: Sequence[Sink], *, together: bool = False, threshold: float | None = None
+        self,
+        images: Inputs,
+        sinks: Sequence[Sink],
+        *,
+        together: bool = False,
+        threshold: float | None = None,
+        frame_step: int = 1,
     ) -> None:
         """Score images as `predict_many` does, and give each result to every sink.
 
@@ -433,10 +444,10 @@ class Detector:
         images : images
         sinks : sequence of Sink
             Objects with `write(result)` and `close()`. All are closed at the end, also after an error.
-        together, threshold
+        together, threshold, frame_step
             As for `predict_many`.
         """
-        deliver(self.predict_many(images, together=together, threshold=threshold), sinks)
+        deliver(self.predict_many(images, together=together, threshold=threshold, frame_step=frame_step), sinks)
 
     def score(
         self,
@@ -446,6 +457,7 @@ class Detector:
         outputs: Outputs | None = None,
         together: bool = False,
         threshold: float | None = None,
+        frame_step: int = 1,
         resume: bool = False,
         ray: str | None = None,
         sinks: Sequence[Sink] = (),
@@ -460,7 +472,7 @@ class Detector:
             Where results.csv and the other outputs go.
         outputs : Outputs, optional
             What to write beside the table. By default, report.html.
-        together, threshold
+        together, threshold, frame_step
             As for `predict_many`.
         resume : bool, default False
             Keep the rows that `out` holds for files that have not changed since.
@@ -487,6 +499,7 @@ class Detector:
             run,
             self,
             outputs or Outputs(),
+            frame_step=frame_step,
             resume=resume,
             protected=[*self._files, *paths],
             sinks=sinks,

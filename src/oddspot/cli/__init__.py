@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oddspot.cli import demo, evaluate, export, fit, info, score, serve, train_adapter, tune
+from oddspot.cli import demo, evaluate, export, fit, history, info, score, serve, train_adapter, tune, watch
 from oddspot.cli.terminal import complain, say
 from oddspot.errors import ImageError, OddspotError
 
@@ -25,6 +25,8 @@ for command in (
     info.info,
     tune.tune,
     serve.serve,
+    watch.watch,
+    history.history,
     evaluate.evaluate,
     train_adapter.train_adapter,
     export.export,
