@@ -69,6 +69,12 @@ def test_only_the_stored_bits_count(stored, high_bit, pixels_of):
     assert np.array_equal(pixels_of(stored, BitsStored=12, HighBit=high_bit), TISSUE)
 
 
+def test_float_pixels_are_read(tmp_path):
+    header = dataset(TISSUE, BitsAllocated=32, FloatPixelData=(TISSUE / np.float32(7)).tobytes())
+    del header.PixelData, header.BitsStored, header.HighBit, header.PixelRepresentation
+    assert np.array_equal(frames(write(header, tmp_path / "a.dcm"))[0], TISSUE / np.float32(7))
+
+
 @pytest.mark.parametrize("modality", ["DX", "MR"])
 @pytest.mark.parametrize("interpretation", ["MONOCHROME1", "MONOCHROME2"])
 def test_an_inverse_presentation_inverts_once(modality, interpretation, pixels_of):

@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import zipfile
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -12,6 +13,7 @@ from helpers.scans import AXIAL, PATIENT, dataset, frames, item, phantom, write,
 from pydicom import uid
 
 from oddspot import ImageError, UsageError
+from oddspot.images.geometry import LPS_TO_RAS
 from oddspot.images.readers.dicom_header import read_dataset
 from oddspot.images.readers.dispatch import files_of, read
 from oddspot.images.transforms.intensity import Intensity, Levels
@@ -225,6 +227,16 @@ def test_a_mosaic_is_unpacked_or_refused_by_name(tmp_path):
     header.private_block(0x19, "SIEMENS MR HEADER", create=True).add_new(0x0A, "US", 6)
     assert np.array_equal(frames(path := write(header, tmp_path / "a.dcm")), TISSUE)
     assert read(path).geometry.to_patient(1, 0, 0) == pytest.approx([0, 0, 5])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_scanners_mosaic_lies_where_nibabel_puts_it():
+    from nibabel.nicom.dicomwrappers import wrapper_from_file
+
+    path = Path(nibabel.__file__).parent / "nicom/tests/data/siemens_dwi_0.dcm.gz"
+    geometry, theirs = read(path).geometry, wrapper_from_file(path)
+    assert geometry.shape[:3] == theirs.image_shape
+    assert np.allclose(LPS_TO_RAS @ geometry.affine, theirs.affine[:, [1, 0, 2, 3]], atol=0.01)
 
 
 def test_the_frames_of_a_spect_have_their_places(tmp_path):

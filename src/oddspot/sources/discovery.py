@@ -38,10 +38,6 @@ class Found:
     sources: list[Source]
     passed_over: Counter[str] = field(default_factory=Counter)
 
-    @property
-    def dicom_without_picture(self) -> int:
-        return self.passed_over["non-image DICOM object"]
-
 
 def _walk(folder: Path, seen: set[str], passed_over: Counter[str]) -> Iterator[Path]:
     """Files in depth, by name. A folder that cannot be listed is given itself, as is a link that leads nowhere."""

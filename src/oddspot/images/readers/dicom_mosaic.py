@@ -10,14 +10,14 @@ from pydicom import Dataset
 from oddspot.errors import ImageError
 from oddspot.images.readers.dicom_header import Plane, normal_of, number
 
+with warnings.catch_warnings(action="ignore"):  # The package warns that it is experimental.
+    from nibabel.nicom import csareader
+
 IMAGES_IN_MOSAIC = 0x0019100A
 
 
 def _count_and_normal(header: Dataset) -> tuple[int, np.ndarray | None]:
     """Both are in the maker's private tags, which anonymising may have removed."""
-    with warnings.catch_warnings(action="ignore"):  # The package warns that it is experimental.
-        from nibabel.nicom import csareader
-
     csa = csareader.get_csa_header(header)
     count = csareader.get_n_mosaic(csa) if csa else None
     if not count and IMAGES_IN_MOSAIC in header:

@@ -21,7 +21,7 @@ from oddspot.images.scan import MAX_FRAMES, MAX_PIXELS, MAX_TINY_FRAMES, Scan, c
 # Beside the slide, these hold its label and a photo of the glass.
 SLIDE_KINDS = ("svs", "ndpi", "scn", "bif", "philips", "qpi", "avs")
 PREVIEW_NAMES = ("thumbnail", "label", "macro", "overview", "preview", "label image", "macro image")
-LARGEST_WHOLE_SLIDE = 2048**2
+LARGEST_WHOLE_SLIDE, LARGEST_PHOTO = 2048**2, 50_000_000
 
 # What it logs about a damaged file is said on the file's row.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
@@ -52,6 +52,8 @@ def _is_preview(series: Any, main: Any) -> bool:
 
 def _pictures(tiff: Any) -> list[Any]:
     """The series that hold the file's own pictures, without its previews."""
+    if not tiff.series or not all(min(_size(series)) for series in tiff.series):
+        raise ImageError("the image has no pixels")
     main = max(tiff.series, key=lambda series: (not series.keyframe.is_mask, math.prod(_size(series))))
     if main.kind in SLIDE_KINDS:
         return [main]
@@ -69,24 +71,32 @@ def _at_level(series: Any, level: int | None) -> Any:
     return series.levels[level]
 
 
-def colour_axis(series: Any) -> str:
+def _largest_picture(series: Any, level: int | None) -> float:
+    """The pixels past which it is read in tiles. A camera's photo may be saved as a pyramid too."""
+    is_pyramid = series.keyframe.is_tiled and len(series.levels) > 1
+    if series.kind in SLIDE_KINDS or (is_pyramid and level is not None):
+        return LARGEST_WHOLE_SLIDE
+    return LARGEST_PHOTO if is_pyramid else MAX_PIXELS if series.keyframe.is_tiled else math.inf
+
+
+def _colour_axis(series: Any) -> str:
     """Up to three channels make one colour picture. More are frames of their own, so that none is lost."""
     is_grey = series.keyframe.samplesperpixel == 1
     return "C" if is_grey and series.sizes.get("channel", 1) in (2, 3) else "S"
 
 
-def frame_count(series: Any) -> int:
+def _frame_count(series: Any) -> int:
     """How many pictures a series holds."""
-    colours = dict(zip(series.axes, series.shape, strict=True)).get(colour_axis(series), 1)
+    colours = dict(zip(series.axes, series.shape, strict=True)).get(_colour_axis(series), 1)
     return math.prod(series.shape) // (math.prod(_size(series)) * colours)
 
 
 def _frames(series: Any) -> list[np.ndarray]:
     page, values = series.keyframe, series.asarray(maxworkers=1)
-    if (axis := series.axes.find(colour_axis(series))) >= 0:
+    if (axis := series.axes.find(_colour_axis(series))) >= 0:
         values = np.moveaxis(values, axis, -1)
-    planes = values.reshape(frame_count(series), *_size(series), -1)
-    coloured = (with_three_colours(one) if colour_axis(series) == "C" else colours_of(one, page) for one in planes)
+    planes = values.reshape(_frame_count(series), *_size(series), -1)
+    coloured = (with_three_colours(one) if _colour_axis(series) == "C" else colours_of(one, page) for one in planes)
     return [upright(one, page.tags.valueof("Orientation", 1)) for one in coloured]
 
 
@@ -124,19 +134,15 @@ def read_tiff(file: File, level: int | None) -> Scan:
         full = _pictures(tiff)
         pictures = [_at_level(series, level) for series in full]
         page, (height, width) = pictures[0].keyframe, _size(pictures[0])
-        check_size(min(height, 1), min(width, 1))
         for series in pictures:
             check_page(series.keyframe)
-        frames, downsample = sum(map(frame_count, pictures)), _size(full[0])[1] / width
-        is_slide = full[0].kind in SLIDE_KINDS or (page.is_tiled and len(full[0].levels) > 1)
-        if frames == 1 and height * width > (
-            LARGEST_WHOLE_SLIDE if is_slide else MAX_PIXELS if page.is_tiled else math.inf
-        ):
+        frames, downsample = sum(map(_frame_count, pictures)), _size(full[0])[1] / width
+        if frames == 1 and height * width > _largest_picture(full[0], level):
             from oddspot.images.readers.slide import read_slide
 
             scan = read_slide(full[0].levels, full[0].levels.index(pictures[0]), opened.pop_all())
         else:
-            is_colour = page.photometric == tifffile.PHOTOMETRIC.PALETTE or colour_axis(pictures[0]) == "C"
+            is_colour = page.photometric == tifffile.PHOTOMETRIC.PALETTE or _colour_axis(pictures[0]) == "C"
             reserve(height, width, frames, 3 if is_colour else page.samplesperpixel, page.dtype)
             scan = from_arrays([frame for series in pictures for frame in _frames(series)])
             scan = replace(scan, problem=_problem(tiff, pictures))
