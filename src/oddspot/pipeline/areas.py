@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from oddspot.cues.base import AreaCue
-from oddspot.images.transforms.motion import STILL, cut_out, inverse, pulled, then
+from oddspot.images.transforms.intensity import Intensity
+from oddspot.images.transforms.motion import STILL, cut_out, inverse, pulled, small_shift, then
 from oddspot.images.transforms.pose import Pose, learn_pose
 from oddspot.images.transforms.resize import Size, as_rgb, resize
 from oddspot.images.transforms.template import Template
 from oddspot.images.transforms.tiles import Tile
-from oddspot.images.transforms.zones import Zones, ZoneShape
+from oddspot.images.transforms.zones import Zones
 from oddspot.pipeline.preprocessor import Preprocessor, zone_size
 from oddspot.runtime import Arrays
 from oddspot.support.spec import ModuleSpec
 
 SKETCH = ModuleSpec.named("oddspot.scoring.registration", "Sketch")
 REGISTRATION = ModuleSpec.named("oddspot.scoring.registration", "Registration")
+# A zone is aligned once more at this size, by at most this share of the frame. More would excuse a misplaced thing.
+ANCHOR_SIZE, MOST_SLIP = (64, 64), 0.01
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,10 @@ def _sketch(preprocessor: Preprocessor, overview: np.ndarray) -> Arrays:
     return preprocessor.method.run(SKETCH, {"picture": as_rgb(overview).astype(np.float32)})
 
 
+def _grey_cut(picture: np.ndarray, placement: np.ndarray) -> np.ndarray:
+    return as_rgb(cut_out(picture, placement, ANCHOR_SIZE)).mean(axis=2, dtype=np.float32)
+
+
 def find_pose(preprocessor: Preprocessor, pictures: Sequence[tuple[np.ndarray, Size]]) -> tuple[Pose, Template | None]:
     """From the references' pictures, each with the size that it came in."""
     method, given = preprocessor.method, preprocessor.given
@@ -84,9 +92,22 @@ class Divider:
             return {}
         return self.preprocessor.method.run(REGISTRATION, _sketch(self.preprocessor, overview) | self.template.arrays())
 
-    def _zone(self, zones: Zones, zone: ZoneShape, picture: np.ndarray, size: Size, registration: Arrays) -> Area:
+    @cached_property
+    def _anchors(self) -> list[np.ndarray]:
+        """Each zone of the first reference, over which the zones were drawn."""
+        given = self.preprocessor.given
+        first, shapes = given.references[0], given.zones.shapes if given.zones else []
+        picture = self.preprocessor.picture(first.frames[0], Intensity.fit([first.levels]).for_levels(first.levels))
+        return [_grey_cut(picture, zone.placement) for zone in shapes]
+
+    def _zone(self, zones: Zones, number: int, picture: np.ndarray, size: Size, registration: Arrays) -> Area:
         preprocessor, ignore = self.preprocessor, self.preprocessor.given.ignore
+        zone = zones.shapes[number]
         placement = then(zone.placement, self._from_mask(registration))
+        if registration:
+            # A zone magnifies whatever the registration of the whole frame is off by.
+            most = 2 * MOST_SLIP / np.array(zone.shares[::-1])
+            placement = then(small_shift(self._anchors[number], _grey_cut(picture, placement), most), placement)
         cut = cut_out(picture, placement, preprocessor.working_size(zone_size(zone, size)))
         cut = zone.outside.blanked(cut) if zone.outside else cut
         # By the mask's size, so that it is the same for every frame.
@@ -111,7 +132,7 @@ class Divider:
         overview = _overview(preprocessor, picture, size)
         registration = self._register(overview)
         if zones := given.zones:
-            return [self._zone(zones, zone, picture, size, registration) for zone in zones.shapes]
+            return [self._zone(zones, number, picture, size, registration) for number in range(len(zones.shapes))]
         working, small = resize(picture, preprocessor.working_size(size)), overview.shape[:2]
         visible = given.ignore.visible(small) if given.ignore else None
         tiles = preprocessor.tiles(working.shape[:2])

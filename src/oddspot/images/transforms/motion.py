@@ -12,6 +12,7 @@ import numpy as np
 from oddspot.images.transforms.resize import Size, resize
 
 STILL = np.eye(2, 3, dtype=np.float32)
+ECC_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-5)
 CORNERS = np.array([[-1, -1, 1], [1, -1, 1], [-1, 1, 1], [1, 1, 1]])
 
 
@@ -73,3 +74,13 @@ def cut_out(picture: np.ndarray, motion: np.ndarray, size: Size) -> np.ndarray:
         part = resize(part, (max(1, round(scale * (bottom - top))), max(1, round(scale * (right - left)))))
     within = then(motion, inverse(onto_box(box, picture.shape)))
     return pulled(part, within, size, how=cv2.INTER_CUBIC, outside=cv2.BORDER_REPLICATE)
+
+
+def small_shift(anchor: np.ndarray, picture: np.ndarray, most: Sequence[float]) -> np.ndarray:
+    """The motion from one grey picture to another of its size that lies nearly alike, by at most (x, y) points."""
+    try:
+        _, found = cv2.findTransformECC(anchor, picture, STILL.copy(), cv2.MOTION_TRANSLATION, ECC_STEPS)
+    except cv2.error:  # They are featureless, or have nothing in common.
+        return STILL
+    shift = 2 * found[:, 2] / anchor.shape[::-1]
+    return np.column_stack([np.eye(2), shift.clip(np.negative(most), most)]).astype(np.float32)
