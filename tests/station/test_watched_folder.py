@@ -18,6 +18,7 @@ needs_events = pytest.mark.skipif(sys.platform != "linux", reason="only Linux te
 both_ways = pytest.mark.parametrize("poll", [pytest.param(False, marks=needs_events), True], ids=["events", "poll"])
 A, B = (np.random.default_rng(seed).integers(1, 256, (96, 96, 3), np.uint8) for seed in (1, 2))
 PNG, OTHER = encoded(A), encoded(B)
+EDGED = [encoded(np.concatenate([0 * one[:20], one[20:]]), "BMP") for one in (A, B)]
 
 
 def sha(content):
@@ -38,11 +39,11 @@ class Line:
             except ImageError as failure:
                 error = str(failure)
             if self.folder.confirm(arrival, error):
-                self.marks.update(dict([arrival.mark] if arrival.mark else []))
+                self.marks.update(dict([arrival.mark]))
                 self.seen.append((arrival.file_name, arrival.sha256, error is None))
                 self.folder.recorded(arrival, len(self.seen), "error" if error else "normal")
 
-    def run_for(self, seconds=0.15):
+    def run_for(self, seconds=0.08):
         end = time.monotonic() + seconds
         until(lambda: self.step() or time.monotonic() > end)
         return self.seen
@@ -119,6 +120,8 @@ def test_files_past_the_memory_budget_wait_on_the_disk(watch, inbox, monkeypatch
         (inbox / f"{number:02}.png").write_bytes(PNG)
     until(lambda: len(line.folder._waiting) >= 29)
     assert len(line.folder._closed) == 1
+    (inbox / "29.png").write_bytes(OTHER)
+    until(lambda: line.folder.dropped == 1)
     assert sorted(name for name, *_ in line.wait_for(30)) == [f"{number:02}.png" for number in range(30)]
 
 
@@ -127,19 +130,39 @@ def test_files_past_the_memory_budget_wait_on_the_disk(watch, inbox, monkeypatch
 def test_a_temporary_name_gets_no_record(watch, inbox, poll, draft):
     line = watch(poll=poll)
     (inbox / draft).write_bytes(PNG)
-    assert line.run_for(0.08) == []
+    assert line.run_for() == []
     (inbox / draft).rename(inbox / "a.png")
     assert line.wait_for(1) == [("a.png", sha(PNG), True)]
 
 
 def test_a_name_that_only_looks_temporary_and_a_black_edge_are_late_but_not_lost(watch, inbox):
-    line, black_edge = watch(patience=0.2), encoded(A * (np.arange(96) > 20)[:, None, None].astype(np.uint8), "BMP")
+    line, black_edge = watch(patience=0.2), EDGED[0]
     (inbox / "temp-40.png").write_bytes(PNG)
     (inbox / "a.bmp").write_bytes(black_edge)
     assert {(name, is_read) for name, _, is_read in line.wait_for(2)} == {("temp-40.png", True), ("a.bmp", True)}
     line.folder._patience = 1000
     (inbox / "b.bmp").write_bytes(black_edge)
     assert line.wait_for(3)[2][0] == "b.bmp"
+
+
+@both_ways
+@pytest.mark.parametrize(("name", "contents"), [("temp.png", [PNG, OTHER]), ("a.bmp", EDGED)], ids=["name", "edge"])
+def test_a_file_in_doubt_is_not_lost_when_its_name_is_used_again(watch, inbox, poll, name, contents):
+    line = watch(poll=poll, patience=1000)
+    (inbox / name).write_bytes(contents[0])
+    until(lambda: line.step() or line.folder._doubts)
+    (inbox / name).write_bytes(contents[1])
+    assert line.wait_for(2) == [(name, sha(content), True) for content in contents]
+
+
+@both_ways
+def test_a_png_that_decodes_without_its_last_bytes_waits_for_them(watch, inbox, poll):
+    line = watch(poll=poll)
+    (inbox / "a.png").write_bytes(PNG[:-12])
+    until(lambda: line.step() or line.folder._doubts or line.seen)
+    with (inbox / "a.png").open("ab") as stream:
+        stream.write(PNG[-12:])
+    assert line.wait_for(1) == [("a.png", sha(PNG), True)]
 
 
 @needs_events
@@ -202,7 +225,7 @@ def test_what_never_becomes_readable_is_an_error_once(watch, inbox, poll):
 def test_a_broken_file_is_an_error_though_it_does_not_stay(watch, inbox, poll, then):
     line = watch(poll=poll, patience=1000)
     (inbox / "a.png").write_bytes(PNG[:500])
-    until(lambda: line.step() or line.folder._unreadable)
+    until(lambda: line.step() or line.folder._doubts)
     (inbox / "a.png").unlink() if then == "deleted" else (inbox / "a.png").write_bytes(OTHER)
     expected = [("a.png", sha(PNG[:500]), False)] + [("a.png", sha(OTHER), True)] * (then != "deleted")
     assert line.wait_for(len(expected)) == expected

@@ -1,6 +1,7 @@
 """The command that runs a line."""
 
 import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,7 +46,7 @@ def watch(
     poll: Annotated[bool, Option("--poll", help="Use no file events.")] = False,
     once: Annotated[bool, Option("--once", help="Stop when all that the folder holds is recorded.")] = False,
     move_to: Annotated[Path | None, Option(metavar="DIR", help="Move each recorded file to DIR/VERDICT.")] = None,
-    quiet: Annotated[bool, Option("--quiet", help="Print no line for each part.")] = False,
+    verbose: Annotated[bool, Option("--verbose", help="Print a line for each part, also into a pipe.")] = False,
     backbone: options.Weights = None,
     device: options.Device = "auto",
 ) -> None:
@@ -54,6 +55,8 @@ def watch(
 
     receivers = [kind(url) for kind, url in ((Mqtt, mqtt), (Webhook, webhook)) if url is not None]
     live = source_at(source, frame_step=frame_step, only=only, patience=patience, poll=poll, once=once, move_to=move_to)
+    # A pipe that nobody reads would fill up, and then stop the line.
+    shows_parts = verbose or sys.stdout.isatty()
     with History(history, station=station, picture_megabytes=picture_megabytes) as opened:
         status = _run_until_told_to_stop(
             Station(
@@ -64,7 +67,7 @@ def watch(
                 serial_pattern=serial_pattern,
                 backbone=backbone,
                 device=device,
-                on_record=lambda record: None if quiet else say(record_line(record)),
+                on_record=lambda record: say(record_line(record)) if shows_parts else None,
                 on_event=lambda event: complain(event_line(event)),
             )
         )

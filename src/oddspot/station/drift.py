@@ -19,7 +19,7 @@ RECENT_PARTS, FIRST_PARTS, MOST_REFERENCES = 40, 200, 200
 TRIMMED = 0.15
 # A shift counts when it is this many standard errors, and also large enough to matter.
 STANDARD_ERRORS = 5.0
-LEAST_BRIGHTNESS_SHIFT, LEAST_SHARPNESS_SHIFT = math.log(1.2), math.log(1.15)
+LEAST_BRIGHTNESS_SHIFT, LEAST_SHARPNESS_SHIFT = math.log(1.12), math.log(1.15)
 # For scores: this share of the way from the usual score to the threshold.
 LEAST_SCORE_SHIFT = 0.5
 # A warning ends only below this share of its limit, so that it does not flicker.
@@ -65,16 +65,6 @@ class Gauge:
         """How far from the usual level the recent one must be to matter."""
         raise NotImplementedError
 
-    def _levels(self, recent: float) -> Iterator[tuple[Sample, str]]:
-        if self._references:
-            yield self._references, "the references"
-        if len(self._first) >= RECENT_PARTS:
-            first = Sample.of(self._first)
-            # A lamp that was mended has moved too, but towards the references.
-            home = self._references.average if self._references else first.average
-            if abs(recent - home) > abs(first.average - home):
-                yield first, "this run's first parts"
-
     def add(self, value: float) -> tuple[float, float, str] | None:
         """If the recent level has moved: that level, the usual one, and whose that is."""
         if len(self._recent) == RECENT_PARTS and len(self._first) < FIRST_PARTS and not self._has_moved:
@@ -83,9 +73,12 @@ class Gauge:
         if len(self._recent) < RECENT_PARTS:
             return None
         recent = Sample.of(self._recent)
+        first = Sample.of(self._first) if len(self._first) >= RECENT_PARTS else None
         # Halfway through a change the recent parts are of two kinds, which is no sign that good parts vary.
-        spread = Sample.of(self._first).spread if len(self._first) >= RECENT_PARTS else recent.spread
-        for usual, whose in self._levels(recent.average):
+        spread = (first or recent).spread
+        for usual, whose in ((self._references, "the references"), (first, "this run's first parts")):
+            if usual is None:
+                continue
             error = max(spread, usual.spread) * math.sqrt(1 / usual.size + 1 / recent.size)
             shift = recent.average - usual.average
             limit = max(self.least_shift(usual.average, shift), STANDARD_ERRORS * error)

@@ -145,7 +145,7 @@ class Station:
                 raise
             finally:
                 self._is_running = self._is_stopping = False
-                dropped = f", and {counted(source.dropped, 'frame')} dropped" if source.dropped else ""
+                dropped = f", and {counted(source.dropped, 'image')} dropped" if source.dropped else ""
                 with suppress(HistoryError):  # It must not hide the error that stopped the station.
                     self._say("stop", f"stopped after {counted(sum(self._parts.values()), 'part')}{dropped}")
         return self.status

@@ -17,7 +17,7 @@ class Status:
     parts : dict
         The parts of this run, by verdict.
     dropped : int
-        Frames of this run that the model had no time for.
+        Images of this run that the model had no time for.
     last_id : int
         The newest record's.
     unsent : dict

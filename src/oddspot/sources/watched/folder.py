@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import threading
 import time
 from collections import deque
@@ -14,18 +13,18 @@ from oddspot.errors import OddspotError, UsageError
 from oddspot.images.inputs import Captured
 from oddspot.sources.live import Arrival, LiveSource, Marks
 from oddspot.sources.watched import names
+from oddspot.sources.watched.doubts import Doubts
 from oddspot.sources.watched.events import Events
+from oddspot.sources.watched.moving import Mover
 from oddspot.sources.watched.polling import Poller
-from oddspot.sources.watched.versions import Stamp, Unreadable, Version
+from oddspot.sources.watched.versions import Stamp, Version
 from oddspot.sources.watched.waiting import Wait, WaitingFiles
-from oddspot.support.files import check_folder
 
 POLL_SECONDS, SETTLE_SECONDS, PATIENCE_SECONDS = 0.1, 0.25, 10.0
 # A file that a writer is known to hold open gets this many times the patience.
 PATIENCE_WHILE_OPEN = 6
 # Files are read as they are closed, as a camera may soon write over them. Past this much, they wait on the disk.
-MOST_BYTES_HELD = 64 * 2**20
-HARMLESS_ZEROS = 512
+MOST_FILES_HELD, MOST_BYTES_HELD = 256, 64 * 2**20
 
 
 class WatchedFolder(LiveSource):
@@ -61,33 +60,24 @@ class WatchedFolder(LiveSource):
     ) -> None:
         self._root, self.name = Path(path), os.path.realpath(path)
         self._only, self._patience, self._poll, self._once = only, patience, poll, once
-        self._move_to = None if move_to is None else Path(move_to)
         if not self._root.is_dir():
             raise UsageError(f"{path}: no such folder")
         if not 0 < patience < math.inf:
             raise UsageError(f"the patience is a number of seconds above 0, not {patience!r}")
-        if self._move_to and Path(self.name) in (self._move_to.resolve(), *self._move_to.resolve().parents):
-            raise UsageError(f"{move_to} lies in the watched folder, so its files would be scored again")
+        self._mover = None if move_to is None else Mover(self._root, Path(move_to))
 
     def open(self, marks: Marks, own_files: Sequence[Path]) -> None:
-        if self._move_to:
-            check_folder(self._move_to)
         self._marks, self.is_finished = marks, False
         inside = (path.resolve() for path in own_files if path.resolve().is_relative_to(self.name))
         self._own = {path.relative_to(self.name).as_posix() for path in inside}
         # These are shared with the threads of the events and the poll, under `_changed`.
         self._changed = threading.Condition()
         self._closed: deque[Version] = deque()
-        self._waiting = WaitingFiles()
+        self._waiting, self._doubts = WaitingFiles(), Doubts()
         self._being_written: set[str] = set()
         self._current: Version | None = None
 
-        self._unreadable: dict[str, Unreadable] = {}
-        self._ready: deque[Arrival] = deque()
-        # The most zeros that a whole file has ended in. Some cameras' images have a black edge.
-        self._usual_zeros = 0
-        self._failure: BaseException | None = None
-        self._move_fault: str | None = None
+        self._failure: Exception | None = None
         self._has_looked, self._closing = False, threading.Event()
         self._events = None if self._poll else Events.where_possible(self._root, self)
         self._poller = Poller(self._root, marks, self._wants, self._events.watch if self._events else lambda _: None)
@@ -118,7 +108,7 @@ class WatchedFolder(LiveSource):
             while not self._closing.is_set():
                 for name, stamp in self._poller.look().items():
                     with self._changed:
-                        if name not in self._waiting:
+                        if not self._waiting.get(name):
                             self._wait_for(Wait(name, stamp, SETTLE_SECONDS))
                 self._has_looked = True
                 self._closing.wait(POLL_SECONDS)
@@ -142,28 +132,33 @@ class WatchedFolder(LiveSource):
         if not self._wants(name) or not names.may_be_image(self._root / name):
             return
         with self._changed:
-            has_room = sum(len(version.content) for version in self._closed) < MOST_BYTES_HELD
+            held = [len(version.content) for version in self._closed]
+        has_room = len(held) < MOST_FILES_HELD and sum(held) < MOST_BYTES_HELD
         version = Version.read(self._root, name) if has_room or earlier_name else None
         with self._changed:
             if earlier_name:
                 self._waiting.discard(earlier_name)
-                self._unreadable.pop(earlier_name, None)
+                self._doubts.drop(earlier_name)
                 for other in (*self._closed, self._current):
-                    if other and version and other.name == earlier_name and other.content == version.content:
+                    if other and version and (other.name, other.sha256) == (earlier_name, version.sha256):
                         other.was_renamed = True
+            # A version that found no room has now been written over.
+            if (wait := self._waiting.get(name)) and wait.seconds == 0:
+                self._waiting.discard(name)
+                self.dropped += 1
             if version and has_room:
                 version.is_closed, version.earlier_name = True, earlier_name
                 self._closed.append(version)
                 self._changed.notify()
             elif stamp := Stamp.at(self._root / name):
-                self._wait_for(Wait(name, stamp, 0, is_closed=True))
+                self._wait_for(Wait(name, stamp, SETTLE_SECONDS if has_room else 0, is_closed=True))
 
     def _read_if_still(self, wait: Wait) -> Version | None:
         """The file's content if it has stayed as it is for long enough. Otherwise it waits on."""
         name, stamp = wait.name, Stamp.at(self._root / wait.name)
         if stamp is None:
-            self._give_up(name)
-            return None
+            with self._changed:
+                return self._doubts.left_behind(name, None)
         if stamp != wait.stamp:
             self._wait_for(Wait(name, stamp, SETTLE_SECONDS))
             return None
@@ -178,50 +173,45 @@ class WatchedFolder(LiveSource):
         version.is_closed, version.is_final = wait.is_closed, wait.age >= self._patience
         return version
 
-    def _give_up(self, name: str) -> None:
-        """If the file last failed to decode, that stands: it is gone, or the next part has been written over it."""
-        if unreadable := self._unreadable.pop(name, None):
-            image = Captured(str(self._root / name), error=unreadable.error)
-            self._ready.append(Arrival(image, unreadable.sha256, Path(name).name))
-
-    def _is_new_part(self, version: Version) -> bool:
+    def _is_new_part(self, version: Version, mark: str | None) -> bool:
         name, earlier_name = version.name, version.earlier_name
-        if version.was_renamed:
-            return False
         if earlier_name and version.has_content_of(self._marks.get(earlier_name)):
             self._marks.update({name: version.mark, earlier_name: ""})
             return False
-        if version.is_new_since(mark := self._marks.get(name)):
+        if version.is_new_since(mark):
             return True
         if version.has_content_of(mark) and mark != version.mark:
             self._marks.update({name: version.mark})
         return False
 
-    def _put_off(self, version: Version) -> None:
-        self._wait_for(Wait(version.name, version.stamp, self._patience, version.is_closed))
+    def _put_off(self, version: Version, error: str | None = None) -> None:
+        with self._changed:
+            if not version.was_renamed:
+                self._doubts.hold(version, error)
+                self._wait_for(Wait(version.name, version.stamp, self._patience, version.is_closed))
 
     def _offer(self, version: Version) -> Arrival | None:
-        name, file_name = version.name, Path(version.name).name
-        if not self._is_new_part(version):
+        name, mark = version.name, self._marks.get(version.name)
+        if version.was_renamed or not self._is_new_part(version, mark):
             return None
-        if (earlier := self._unreadable.get(name)) and not earlier.grew_into(version):
-            self._give_up(name)
-        # Such a file may well decode, and yet not be the part's image under the part's name.
-        is_unfilled = version.unfilled > max(HARMLESS_ZEROS, 2 * self._usual_zeros)
-        if not version.is_final and (is_unfilled or names.may_be_renamed(file_name)):
+        with self._changed:
+            if earlier := self._doubts.left_behind(name, version):
+                self._closed.extendleft([version, earlier])
+                return None
+        # A name that the user has asked for, or that a part has had, is no temporary one.
+        is_name_unsure = not self._only and not mark and names.may_be_renamed(version.file_name)
+        if not version.is_final and (is_name_unsure or self._doubts.may_be_unfinished(version)):
             self._put_off(version)
             return None
         image = Captured(str(self._root / name), version.content, version.error)
-        return Arrival(image, version.sha256, file_name, (name, version.mark))
+        return Arrival(image, version.sha256, version.file_name, (name, version.mark))
 
     def take(self, seconds: float) -> Arrival | None:
         deadline = time.monotonic() + seconds
         while True:
             if self._failure:
                 raise OddspotError(f"cannot watch {self._root}: {self._failure}") from self._failure
-            self.fault = self._poller.fault or self._move_fault
-            if self._ready:
-                return self._ready.popleft()
+            self.fault = self._poller.fault or (self._mover.fault if self._mover else None)
             # A part that the line is waiting for comes before any backlog.
             with self._changed:
                 self._current = version = self._closed.popleft() if self._closed else None
@@ -232,37 +222,20 @@ class WatchedFolder(LiveSource):
             if wait:
                 self._current = version = self._read_if_still(wait)
             if version and (arrival := self._offer(version)):
-                # What was given up came earlier, and so is recorded earlier.
-                self._ready.append(arrival)
-            elif time.monotonic() >= deadline:
+                return arrival
+            if time.monotonic() >= deadline:
                 return None
 
     def confirm(self, arrival: Arrival, error: str | None) -> bool:
-        if not arrival.mark or not (version := self._current):
-            return True
-        if version.was_renamed:
+        assert self._current
+        if error is not None and not self._current.is_final:
+            self._put_off(self._current, error)
             return False
-        if error is not None and not version.is_final:
-            self._unreadable[version.name] = Unreadable.of(version, error)
-            self._put_off(version)
-            return False
-        self._unreadable.pop(version.name, None)
-        if error is None and version.is_final:
-            self._usual_zeros = max(self._usual_zeros, version.unfilled)
-        return True
+        return not self._current.was_renamed
 
     def recorded(self, arrival: Arrival, id: int, verdict: str) -> None:
-        if not self._move_to or not arrival.mark:
-            return
-        name, mark = arrival.mark
-        # The id keeps a reused name from replacing an earlier part's file.
-        target = self._move_to / verdict / f"{id}-{arrival.file_name}"
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if os.path.lexists(target):
-                raise FileExistsError(0, f"{target} exists")
-            if Stamp.at(self._root / name) == Stamp.in_mark(mark):
-                shutil.move(self._root / name, target)
-            self._move_fault = None
-        except OSError as error:
-            self._move_fault = f"cannot move files to {self._move_to}: {error.strerror}"
+        assert self._current
+        if verdict == "normal":
+            self._doubts.learn_from(self._current)
+        if self._mover:
+            self._mover.move(self._current, id, verdict)

@@ -4,15 +4,12 @@ import hashlib
 import os
 import stat
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from oddspot.images.readers.failures import cause_of
 
 MOST_BYTES = 2**30
-# How a JPEG and a PNG end. Cameras pad files with zeros after that.
-END_MARKS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND\xaeB`\x82"}
 
 
 class Stamp(NamedTuple):
@@ -44,16 +41,21 @@ class Stamp(NamedTuple):
 
 @dataclass(eq=False)
 class Version:
-    """What a file held when it was read, or why it could not be."""
+    """What a file held when it was read, or why that is no image."""
 
     # Its path below the watched folder.
     name: str
     stamp: Stamp
     content: bytes = field(default=b"", repr=False)
     error: str | None = None
+    # None if it could not be read.
+    sha256: str | None = None
+    # The length without the zeros at the end, and the last bytes before them.
+    written: int = 0
+    tail: bytes = b""
     # Whether an event said that a writer had closed the file or moved it into place.
     is_closed: bool = False
-    # Whether it has stayed like this for so long that nothing more is to be expected.
+    # Whether nothing more is to be expected, so that it is recorded as it is.
     is_final: bool = False
     earlier_name: str | None = None
     was_renamed: bool = False
@@ -67,18 +69,25 @@ class Version:
             return cls(name, stamp, error=f"the file is past a station's limit of {MOST_BYTES // 2**30} GB")
         try:
             with (folder / name).open("rb") as stream:
-                stamp = Stamp.of(os.fstat(stream.fileno()))
-                content = stream.read()
-                return cls(name, stamp, content) if Stamp.of(os.fstat(stream.fileno())) == stamp else None
+                stamp, content = Stamp.of(os.fstat(stream.fileno())), stream.read()
+                if Stamp.of(os.fstat(stream.fileno())) != stamp:
+                    return None
         except FileNotFoundError:
             return None
         except OSError as error:
             return cls(name, stamp, error=cause_of(error))
+        written = content.rstrip(b"\0")
+        return cls(name, stamp, content, None, hashlib.sha256(content).hexdigest(), len(written), written[-16:])
 
-    @cached_property
-    def sha256(self) -> str | None:
-        """Of the content."""
-        return None if self.error else hashlib.sha256(self.content).hexdigest()
+    @property
+    def file_name(self) -> str:
+        """Without its folders."""
+        return self.name.rpartition("/")[2]
+
+    @property
+    def zeros(self) -> int:
+        """How many it ends in."""
+        return len(self.content) - self.written
 
     @property
     def mark(self) -> str:
@@ -90,43 +99,19 @@ class Version:
         return mark is not None and mark.endswith(f" {self.sha256}")
 
     def is_new_since(self, mark: str | None) -> bool:
-        """Whether this is another part than the one that was last recorded under its name."""
+        """Whether the file has been written since a marked version of it."""
         if not mark:
             return True
         before = Stamp.in_mark(mark)
-        if not self.error and not self.has_content_of(mark):
+        if self.sha256 and not self.has_content_of(mark):
             return True
         # The same bytes are a new part if they were written again. They are none after a change of owner, or when a
         # program that copied the file has set its time back to the original's.
         return self.stamp.modified > before.modified or (self.is_closed and self.stamp != before)
 
-    @cached_property
-    def written(self) -> int:
-        """The length without the zeros at the end, which may be room that the writer has yet to fill."""
-        return len(self.content.rstrip(b"\0"))
-
-    @property
-    def unfilled(self) -> int:
-        """How many zeros at the end a decoder would take for pixels."""
-        end = END_MARKS.get(self.content[:2])
-        return 0 if end and self.content.endswith(end, 0, self.written) else len(self.content) - self.written
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    """What is kept of a version that did not decode, until it is clear whether the writer had finished."""
-
-    error: str
-    sha256: str | None
-    # Its last bytes, and where they ended. A writer may go back to mend a header, but not these.
-    tail: bytes
-    written: int
-
-    @classmethod
-    def of(cls, version: Version, error: str) -> Self:
-        """Without the bulk of its content."""
-        return cls(error, version.sha256, version.content[: version.written][-16:], version.written)
-
-    def grew_into(self, version: Version) -> bool:
-        """Whether a later version is the same image with more written, and not the next part's."""
-        return version.error is not None or version.content[: self.written].endswith(self.tail)
+    def continues(self, earlier: "Version") -> bool:
+        """Whether this is the same image with more written. A writer may go back to a header, but not to the tail."""
+        if not self.sha256 or not earlier.written:
+            return True
+        is_mended = self.written == earlier.written and self.sha256 != earlier.sha256 and earlier.error is not None
+        return (self.written > earlier.written or is_mended) and self.content.endswith(earlier.tail, 0, earlier.written)

@@ -36,8 +36,9 @@ class WaitingFiles:
     def __len__(self) -> int:
         return len(self._waits)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._waits
+    def get(self, name: str) -> Wait | None:
+        """The file's wait, if it has one."""
+        return self._waits.get(name)
 
     def add(self, wait: Wait, seconds: float) -> None:
         """In place of the file's earlier wait. It is due after this time."""
