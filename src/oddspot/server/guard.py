@@ -1,11 +1,9 @@
-"""Who may call the server, and how much it takes on at once."""
+"""Who may call the server."""
 
 import secrets
-from dataclasses import dataclass
 from ipaddress import ip_address
 
 from starlette.datastructures import MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -21,16 +19,8 @@ HEADERS = {
 }
 
 
-@dataclass(frozen=True)
-class Limits:
-    upload_bytes: int = 1024 * 2**20
-    uploads_at_once: int = 32
-    review_inputs: int = 2000
-    review_disk_bytes: int = 8 * 2**30
-    review_memory_bytes: int = 2 * 2**30
-
-
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach a name or an address."""
     try:
         return host == "localhost" or ip_address(host).is_loopback
     except ValueError:
@@ -42,15 +32,13 @@ def _refusal(status: int, detail: str, headers: dict[str, str] | None = None) ->
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None, limits: Limits) -> None:
-        self._app, self._token, self._limits = app, token, limits
-        self._uploads = 0
+    """Middleware that refuses other sites, other host names and, once a token is set, callers without it."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app, self._token = app, token
 
     def _is_token(self, offered: str | None) -> bool:
         return bool(self._token) and secrets.compare_digest((offered or "").encode(), (self._token or "").encode())
-
-    def _too_large(self) -> str:
-        return f"the upload is past the limit of {self._limits.upload_bytes / 2**20:g} MB"
 
     def _answer_instead(self, request: Request) -> Response | None:
         headers, host = request.headers, request.headers.get("host", "")
@@ -70,24 +58,11 @@ class Guard:
         if self._token and not any(map(self._is_token, offers)):
             advice = "send `Authorization: Bearer TOKEN`, or open /?token=TOKEN in a browser"
             return _refusal(401, f"this server needs its token: {advice}", {"WWW-Authenticate": "Bearer"})
-        if (length := headers.get("content-length", "")).isdecimal() and int(length) > self._limits.upload_bytes:
-            return _refusal(413, self._too_large())
-        if request.method != "GET" and self._uploads >= self._limits.uploads_at_once:
-            return _refusal(503, "the queue is full; try again in a moment", {"Retry-After": "1"})
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        received = 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > self._limits.upload_bytes:
-                raise HTTPException(413, self._too_large())
-            return message
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -96,11 +71,5 @@ class Guard:
                 headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        if answer := self._answer_instead(Request(scope)):
-            return await answer(scope, receive, send_with_headers)
-        queued = int(scope["method"] != "GET")
-        self._uploads += queued
-        try:
-            return await self._app(scope, receive_within_limit, send_with_headers)
-        finally:
-            self._uploads -= queued
+        answer = self._answer_instead(Request(scope)) or self._app
+        return await answer(scope, receive, send_with_headers)

@@ -3,17 +3,20 @@
 import shutil
 import tempfile
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+import numpy as np
+from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from oddspot.errors import ImageError, UsageError
 from oddspot.images.inputs import Source
 from oddspot.images.scan import MAX_FRAMES
+from oddspot.images.transforms.masks import read_mask, stretched
+from oddspot.images.transforms.resize import Size
 from oddspot.sources.discovery import discover
 
 LONGEST_LABEL = 255
@@ -31,7 +34,10 @@ OPENAPI = {
 
 @dataclass(frozen=True)
 class Upload:
+    """Each file with the name that the client gave it, and the form's field that it came in."""
+
     labels: dict[Path, str]
+    fields: dict[Path, str] = field(default_factory=dict)
 
     def sources(self) -> list[Source]:
         """DICOM files that form a series become one input."""
@@ -40,14 +46,29 @@ class Upload:
         except UsageError as error:
             raise ImageError(str(error)) from error
         return [
-            replace(one, name=self.labels[one.paths[0]], labels=tuple(map(self.labels.__getitem__, one.paths)))
+            replace(
+                one,
+                # What follows the path names a file in an archive, or one of a file's volumes.
+                name=self.labels[one.paths[0]] + one.name.removeprefix(str(one.paths[0])),
+                labels=tuple(self.labels[path] for path in one.paths),
+            )
             for one in found
         ]
 
     def only_file(self) -> Path:
+        """Raises `UsageError` if there are several."""
         if len(self.labels) != 1:
-            raise HTTPException(400, "send exactly one file")
+            raise UsageError("send exactly one file")
         return next(iter(self.labels))
+
+    def as_mask(self, size: Size) -> np.ndarray:
+        """The one file as a mask of 0 and 255. It is stretched, as a page paints at a size of its own."""
+        return stretched(read_mask(Source((self.only_file(),), "the mask"), "the mask"), size) * np.uint8(255)
+
+    def split_off(self, name: str) -> "tuple[Upload, list[Source]]":
+        """The upload without one field's files, and those files."""
+        apart = [Source((path,), self.labels[path]) for path, its in self.fields.items() if its == name]
+        return Upload({path: label for path, label in self.labels.items() if self.fields.get(path) != name}), apart
 
 
 def _copy(part: UploadFile, path: Path) -> None:
@@ -58,12 +79,13 @@ def _copy(part: UploadFile, path: Path) -> None:
 async def receive(request: Request) -> AsyncIterator[Upload]:
     """The body itself, or the files of a form. They are deleted when the request ends."""
     with tempfile.TemporaryDirectory(prefix="oddspot-") as folder:
-        labels = {}
+        labels, fields = {}, {}
         if request.headers.get("content-type", "").startswith("multipart/form-data"):
             async with request.form(max_files=MAX_FRAMES) as form:
-                for number, (_, part) in enumerate(form.multi_items()):
+                for number, (name, part) in enumerate(form.multi_items()):
                     if isinstance(part, UploadFile):
-                        labels[path := Path(folder) / f"{number:05}"] = (part.filename or "upload")[-LONGEST_LABEL:]
+                        path = Path(folder) / f"{number:05}"
+                        labels[path], fields[path] = (part.filename or "upload")[-LONGEST_LABEL:], name
                         await run_in_threadpool(_copy, part, path)
         else:
             labels[path := Path(folder) / "body"] = "upload"
@@ -71,8 +93,8 @@ async def receive(request: Request) -> AsyncIterator[Upload]:
                 async for chunk in request.stream():
                     stream.write(chunk)
         if not labels:
-            raise HTTPException(400, "the form holds no file")
-        yield Upload(labels)
+            raise UsageError("the form holds no file")
+        yield Upload(labels, fields)
 
 
 Files = Annotated[Upload, Depends(receive)]

@@ -1,59 +1,25 @@
-// Calls to the server, and files from a person.
-export const byId = (id) => document.getElementById(id);
+// Calls to the server, about the model that the page's address names.
+export const modelName = new URLSearchParams(location.search).get("model");
 
-export async function call(method, path, body) {
+export function urlOf(path, parameters = {}) {
+  const given = Object.entries({ model: modelName, ...parameters }).filter(([, value]) => value !== null && value !== undefined);
+  return `/api/${path}?${new URLSearchParams(given)}`;
+}
+
+export async function request(method, url, body) {
   const isJson = body?.constructor === Object;
   const headers = isJson ? { "Content-Type": "application/json" } : {};
-  const response = await fetch(`/api/${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body })
+  const response = await fetch(url, { method, headers, body: isJson ? JSON.stringify(body) : body })
     .catch(() => Promise.reject(new Error("The server does not answer. Is oddspot serve still running?")));
-  const answer = await response.json().catch(() => ({ detail: `The server failed (${response.status}).` }));
-  if (!response.ok) throw Object.assign(new Error(answer.detail[0].msg ?? answer.detail), { status: response.status });
-  return answer;
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({ detail: `The server failed (${response.status}).` }));
+  throw Object.assign(new Error(detail[0]?.msg ?? detail), { status: response.status });
 }
+
+export const call = async (method, path, parameters, body) => (await request(method, urlOf(path, parameters), body)).json();
 
 export function formOf(files) {
   const form = new FormData();
   for (const { file, name } of files) form.append("file", file, name);
   return form;
 }
-
-const CLUTTER = /(^|\/)(\.[^/]*|thumbs\.db|desktop\.ini|dicomdir)$|\.(txt|md|csv|json|xml|pdf|docx?|xlsx?|html?|log)$/i;
-const STANDS_ALONE = /\.(png|jpe?g|bmp|tiff?|webp|gif|nii|nii\.gz)$/i;
-
-// Pictures go one by one, so that results come early. The rest may be a DICOM series, and go by folder.
-export function inBatches(files) {
-  const batchOf = ({ name }, index) => (STANDS_ALONE.test(name) ? index : name.slice(0, name.lastIndexOf("/") + 1));
-  return [...Map.groupBy(files, batchOf).values()];
-}
-
-async function filesBelow(entry) {
-  if (entry.isFile) return [{ file: await new Promise((...done) => entry.file(...done)), name: entry.fullPath.slice(1) }];
-  const reader = entry.createReader();
-  const found = [];
-  for (let some; (some = await new Promise((...done) => reader.readEntries(...done))).length; ) {
-    for (const child of some) found.push(...(await filesBelow(child)));
-  }
-  return found.filter(({ name }) => !CLUTTER.test(name));
-}
-
-export function acceptFiles(button, input, zone, take) {
-  button.onclick = () => input.click();
-  input.onchange = () => {
-    take([...input.files].map((file) => ({ file, name: file.name })));
-    input.value = "";
-  };
-  if (!zone) return;
-  zone.ondragover = () => zone.classList.add("over");
-  zone.ondragleave = () => zone.classList.remove("over");
-  zone.ondrop = async ({ dataTransfer }) => {
-    zone.classList.remove("over");
-    const dropped = [...dataTransfer.items].filter((item) => item.kind === "file").map((item) => {
-      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-      return entry?.isDirectory ? filesBelow(entry) : [{ file, name: file.name }];
-    });
-    take((await Promise.all(dropped)).flat());
-  };
-}
-
-// A file dropped beside a zone would otherwise replace the page.
-for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());

@@ -1,84 +1,121 @@
-// The open image: layers, zoom, slices, and each region beside its reference.
-import { byId, call } from "./api.js";
+// The open image. Its picture and layers are shown together or not at all, and never under another's name.
+import { call, request, urlOf } from "./api.js";
+import { offerDownload } from "./buttons.js";
+import { byId, make, set, shortName } from "./dom.js";
+import { drawFrame, explanations } from "./frame.js";
+import { isScored, verdictOf } from "./ranking.js";
+import { chosenSlice, drawSlices, startSlices } from "./slices.js";
+import { isFitted, modelKey, onDraw, openItem, state, threshold } from "./state.js";
+import { chosenWindow, offerWindows, startWindows } from "./windows.js";
+import { reasonInWords, scoreFacts, sentence } from "./words.js";
+import { zoomable } from "./zoom.js";
 
-const [pane, frame, slider] = ["window", "frame", "slice"].map(byId);
-let open = null;
-let zoom = 1;
-let drawn = "";
-let loading = false;
-export const viewer = { onError: () => {} };
+const frame = byId("frame");
+const zoom = zoomable(byId("pane"), frame, (factor) => (byId("zoom-fit").textContent = `${Math.round(100 * factor)}%`));
+// What is on the screen: `key` says for which wish, and `picture` is its address in the browser's memory.
+let shown = null;
+let [openId, startedId, isLoading] = [null, null, false];
 
-function setZoom(next) {
-  const before = frame.getBoundingClientRect();
-  const middle = pane.getBoundingClientRect();
-  const across = (middle.x + pane.clientWidth / 2 - before.x) / before.width;
-  const down = (middle.y + pane.clientHeight / 2 - before.y) / before.height;
-  zoom = Math.min(24, Math.max(1, next));
-  frame.style.setProperty("--zoom", zoom);
-  pane.scrollTo(across * frame.offsetWidth - pane.clientWidth / 2, down * frame.offsetHeight - pane.clientHeight / 2);
-  byId("zoom-fit").textContent = `${Math.round(100 * zoom)}%`;
+export const shownFrame = () => shown;
+
+function blank(message) {
+  if (shown) URL.revokeObjectURL(shown.picture);
+  shown = null;
+  frame.replaceChildren();
+  byId("explanations").replaceChildren();
+  set(byId("pane-message"), { textContent: message });
+}
+
+function wish() {
+  const item = openItem();
+  if (!item || !isScored(item)) return null;
+  const slice = chosenSlice();
+  const pictureUrl = urlOf(`review/${item.id}/picture`, { slice, window: chosenWindow(), v: modelKey() });
+  return { item, slice, pictureUrl, threshold: threshold(), key: `${pictureUrl} ${threshold()}` };
+}
+
+async function fetchFrame({ item, slice, pictureUrl, threshold, key }) {
+  const known = pictureUrl === shown?.pictureUrl && shown.blob;
+  const [layers, blob] = await Promise.all([
+    call("GET", `review/${item.id}`, { slice, threshold }),
+    known || request("GET", pictureUrl).then((response) => response.blob()),
+  ]);
+  return { ...layers, slice, pictureUrl, key, blob };
+}
+
+async function show(next, item) {
+  const picture = URL.createObjectURL(next.blob);
+  const ready = drawFrame(make("div"), { ...next, picture }, item.name);
+  // Or the frame would flicker while they are decoded.
+  await Promise.all([...ready.querySelectorAll("img")].map((image) => image.decode()));
+  if (wish()?.item.id !== item.id) return URL.revokeObjectURL(picture);
+  blank("");
+  shown = { ...next, picture };
+  frame.style.setProperty("--shape", next.shape);
+  frame.replaceChildren(...ready.children);
+  const nothing = next.regions.length ? [] : [make("p", { className: "soft" }, "Nothing here is above the threshold.")];
+  byId("explanations").replaceChildren(...nothing, ...explanations(shown));
+  if (next.is_grey) offerWindows(item);
 }
 
 // One request at a time, then the latest wish, so that dragging a slider never builds a queue.
 async function load() {
-  if (loading || !open) return;
-  const { item, version, threshold } = open;
-  const slice = Number(slider.value);
-  const wanted = [item.id, slice, version, threshold].join();
-  if (wanted === drawn) return;
-  [loading, drawn] = [true, wanted];
+  const wanted = wish();
+  if (isLoading || !wanted || wanted.key === shown?.key) return;
+  isLoading = true;
   try {
-    const detail = await call("GET", `review/${item.id}?slice=${slice}&threshold=${threshold}`);
-    const source = `/api/review/${item.id}/picture?slice=${slice}&v=${version}`;
-    if (byId("picture").getAttribute("src") !== source) {
-      Object.assign(byId("picture"), { src: source, alt: item.name });
-      await byId("picture").decode().catch(() => {});
-    }
-    frame.style.setProperty("--shape", detail.size[1] / detail.size[0]);
-    byId("heat").src = detail.heat;
-    byId("outline").src = detail.outline;
-    byId("boxes").replaceChildren(...regionBoxes(detail.regions));
-    const nothing = make("p", { className: "soft" }, "Nothing here is above the threshold.");
-    byId("pairs").replaceChildren(...(detail.regions.length ? regionPairs(detail.regions) : [nothing]));
-    byId("slicing").querySelector("output").value =
-      `${slice} of 0–${item.slices - 1}: ${detail.note ?? `${detail.verdict}, ${detail.score.toFixed(3)}`}`;
+    await show(await fetchFrame(wanted), wanted.item);
   } catch (error) {
-    // The image may have been cleared, or gone back to waiting, since it was asked for.
-    if (![404, 409].includes(error.status)) viewer.onError(error);
+    // The next poll redraws, and so tries again.
+    if (openId === wanted.item.id) blank(`The picture could not be shown. ${sentence(error.message)}`);
   }
-  loading = false;
-  load();
+  isLoading = false;
+  if (openItem()) drawFacts(openItem());
+  if (wish()?.key !== wanted.key) load();
 }
 
-export function showInViewer(item, verdict, version, threshold) {
-  byId("viewer").hidden = !item;
-  if (!item) {
-    [open, drawn] = [null, ""];
-    return;
+function drawFacts(item) {
+  const verdict = verdictOf(item, threshold());
+  const own = threshold() * item.allowance;
+  const flagged = shown?.slice_scores.filter((score) => score > own).length;
+  set(byId("open-verdict"), { className: `verdict ${verdict}`, textContent: verdict });
+  set(byId("open-facts"), { textContent: isScored(item) ? scoreFacts(item, own, flagged) : "" });
+  set(byId("open-reason"), { textContent: verdict === "anomalous" ? reasonInWords(item.reason, item.defect_type) : (item.note ?? "") });
+  for (const kind of ["map", "mask"]) {
+    offerDownload(byId(`get-${kind}`), isScored(item) && urlOf(`review/${item.id}/download/${kind}`, { threshold: threshold() }));
   }
-  if (item.id !== open?.item.id) {
-    Object.assign(slider, { max: item.slices - 1, value: item.worst });
-    setZoom(1);
-  }
-  open = { item, version, threshold };
-  byId("slicing").hidden = item.slices < 2;
-  byId("open-verdict").replaceChildren(verdictBadge(verdict));
-  byId("open-name").textContent = item.name;
-  const raised = item.slices > 1 && `threshold ${(threshold * item.allowance).toFixed(3)} for ${item.slices} slices`;
-  byId("open-facts").textContent = [`score ${item.score.toFixed(3)}`, item.note, raised].filter(Boolean).join(" · ");
-  load();
+  drawSlices(shown, own);
 }
 
-slider.oninput = load;
+function welcome() {
+  if (!isFitted()) return ["Show it what good looks like", "Add a few good images, or open a saved model. They go only to this oddspot server."];
+  if (!state.items.length) return ["Ready to check", "Add the images that you want checked. The worst come first."];
+  return ["Scoring", "The worst image opens when all are scored. You can open any other now."];
+}
+
+onDraw(() => {
+  const item = isFitted() ? openItem() : null;
+  set(byId("viewer"), { hidden: !item });
+  set(byId("welcome"), { hidden: Boolean(item) });
+  welcome().forEach((text, index) => set(byId("welcome").children[index], { textContent: text }));
+  if (item?.id !== openId) {
+    [openId, startedId] = [item?.id, null];
+    zoom.fit();
+    blank("");
+    startWindows(load);
+    startSlices({ slices: 0, worst: 0 }, load);
+    if (item) byId("open-name").replaceChildren(shortName(item.name));
+  }
+  if (!item) return;
+  if (!isScored(item)) blank(item.error ? `It could not be scored: ${item.error}` : "Scoring");
+  else if (startedId !== item.id) {
+    startedId = item.id;
+    set(byId("pane-message"), { textContent: "" });
+    startSlices(item, load);
+  }
+  drawFacts(item);
+  load();
+});
+
 byId("fade").oninput = (event) => document.body.style.setProperty("--heat", event.target.value);
-byId("zoom-in").onclick = () => setZoom(zoom * 1.5);
-byId("zoom-out").onclick = () => setZoom(zoom / 1.5);
-byId("zoom-fit").onclick = () => setZoom(1);
-pane.onkeydown = ({ key }) => setZoom(zoom * ({ "+": 1.5, "=": 1.5, "-": 1 / 1.5, 0: 0 }[key] ?? 1));
-pane.onwheel = (event) => {
-  event.preventDefault();
-  setZoom(zoom * 1.002 ** -event.deltaY);
-};
-pane.onpointermove = (event) => {
-  if (event.buttons && event.pointerType === "mouse") pane.scrollBy(-event.movementX, -event.movementY);
-};
+for (const action of ["in", "out", "fit"]) byId(`zoom-${action}`).onclick = () => zoom[action]();

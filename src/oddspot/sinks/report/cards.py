@@ -1,37 +1,92 @@
-"""One frame as a page shows it."""
+"""Results and their frames as the report and the review page show them."""
 
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
-from oddspot.result import Result
+from oddspot.result import Region, Result
 from oddspot.sinks.base import Illustrator
-from oddspot.sinks.report.pictures import data_url, heat_url, jpeg, shrunk
+from oddspot.sinks.report.pictures import data_url, heat_url, ignored_url, jpeg, shrunk
 
-PICTURE_SIDE, CROP_SIDE = 420, 160
-MOST_BOXES, MOST_EXPLAINED = 12, 3
-
-
-def regions_for_page(detector: Illustrator, frame: Result) -> list[dict[str, Any]]:
-    """Each with its place as percentages, and the strongest with their pair of crops."""
-    height, width = frame.shown.size
-    regions = []
-    for index, region in enumerate(frame.regions[:MOST_BOXES]):
-        left, top, right, bottom = region.box
-        place = (left / width, top / height, (right - left) / width, (bottom - top) / height)
-        crops = detector.explain(frame, region) if index < MOST_EXPLAINED else ()
-        regions.append({
-            **vars(region),
-            "place": [round(100 * share, 2) for share in place],
-            "crops": [data_url(jpeg(shrunk(crop, CROP_SIDE))) for crop in crops],
-        })  # fmt: skip
-    return regions
+MOST_BOXES = 12
 
 
-def card(detector: Illustrator, frame: Result) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Quality:
+    """How many bytes to spend on a frame. Sides are the longest, in pixels."""
+
+    picture_side: int
+    crop_side: int
+    explained_regions: int
+    jpeg_quality: int
+
+
+FULL, COMPACT = Quality(640, 160, 3, 85), Quality(256, 80, 1, 70)
+
+
+def summary(result: Result) -> dict[str, Any]:
+    """What a list shows of an input that was scored."""
     return {
-        "picture": data_url(jpeg(shrunk(frame.shown.picture, PICTURE_SIDE))),
-        "heat": heat_url(frame, PICTURE_SIDE),
-        "size": frame.shown.size,
-        "slice": frame.slice_index,
-        "score": frame.score,
-        "regions": regions_for_page(detector, frame),
+        "score": result.score,
+        "p": result.p_value,
+        "note": result.note,
+        "slices": len(result.slices),
+        "reason": result.reason,
+        "defect_type": result.defect_type,
+    }
+
+
+def own_file(result: Result, frame: Result) -> str | None:
+    """The name of a slice's file, if the volume has more than one."""
+    return PurePath(frame.path).name if frame.path and result.frames[0].path != result.frames[-1].path else None
+
+
+def _place(frame: Result, box: tuple[int, int, int, int]) -> list[float]:
+    """Left, top, width and height, as percentages of the frame."""
+    (height, width), (left, top, right, bottom) = frame.shown.size, box
+    shares = (left / width, top / height, (right - left) / width, (bottom - top) / height)
+    return [round(100 * share, 2) for share in shares]
+
+
+def _crops(illustrator: Illustrator, frame: Result, region: Region, quality: Quality) -> list[dict[str, str]]:
+    found, good = illustrator.explain(frame, region)
+    crops = [("Found", "", found), ("Reference", "", good)]
+    if bad := illustrator.closest_bad(frame, region):
+        crops.append(("Bad example", *bad))
+    return [
+        {"role": role, "name": name, "url": data_url(jpeg(shrunk(crop, quality.crop_side), quality.jpeg_quality))}
+        for role, name, crop in crops
+    ]
+
+
+def annotations(illustrator: Illustrator, frame: Result, quality: Quality) -> dict[str, Any]:
+    """All that is drawn over a frame or beside it, but for its map."""
+    height, width = frame.shown.size
+    pixel_height, pixel_width = frame.spacing or (1, 1)
+    regions = [
+        {
+            "box": region.box,
+            "place": _place(frame, region.box),
+            "crops": _crops(illustrator, frame, region, quality) if index < quality.explained_regions else [],
+        }
+        for index, region in enumerate(frame.regions[:MOST_BOXES])
+    ]
+    return {
+        "pixel_shape": pixel_width / pixel_height,
+        "shape": width * pixel_width / (height * pixel_height),
+        "spacing": frame.spacing,
+        "regions": regions,
+        "zones": [
+            {"name": zone.name, "place": _place(frame, zone.box), "score": zone.score, "verdict": zone.verdict}
+            for zone in frame.zones
+        ],
+        "ignored": ignored_url(frame, quality.picture_side),
+    }
+
+
+def card(illustrator: Illustrator, frame: Result, quality: Quality) -> dict[str, Any]:
+    """A frame with its picture and map."""
+    return annotations(illustrator, frame, quality) | {
+        "picture": data_url(jpeg(shrunk(frame.shown.picture, quality.picture_side), quality.jpeg_quality)),
+        "heat": heat_url(frame, quality.picture_side // 3),
     }

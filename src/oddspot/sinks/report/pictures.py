@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from oddspot.images.transforms.masks import stretched
 from oddspot.images.transforms.resize import Size, as_rgb, resize
 from oddspot.result import Result
 
@@ -24,14 +25,19 @@ PALETTE = np.stack(
     [np.interp(np.linspace(0, HOTTEST, 256), list(SCALE), channel) for channel in zip(*SCALE.values(), strict=True)],
     axis=1,
 ).astype(np.uint8)
+# Clear, the mask's dark rim, and its light outline.
+OUTLINE = np.array([[0, 0, 0, 0], [0, 0, 0, 200], [255, 255, 255, 255]], np.uint8)
+CLEAR_AND_WHITE = np.array([[0, 0, 0, 0], [255, 255, 255, 255]], np.uint8)
 
 
 def within(size: Size, longest: int) -> Size:
+    """The size in the same proportions, with no side past `longest`."""
     scale = min(1, longest / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def shrunk(picture: np.ndarray, longest: int) -> np.ndarray:
+    """With no side past `longest`."""
     return resize(picture, within(picture.shape[:2], longest))
 
 
@@ -43,12 +49,14 @@ def heat_levels(frame: Result, size: Size) -> np.ndarray:
 
 
 def overlay(frame: Result, picture: np.ndarray) -> np.ndarray:
+    """A frame's map blended over its picture, which may have any size."""
     heat = PALETTE[heat_levels(frame, picture.shape[:2])]
     alpha = heat[..., 3] / np.float32(255)
     return cv2.blendLinear(np.ascontiguousarray(heat[..., :3]), np.ascontiguousarray(as_rgb(picture)), alpha, 1 - alpha)
 
 
 def png(values: np.ndarray, palette: np.ndarray | None = None) -> bytes:
+    """uint8 pixels, or indices into an RGBA `palette`, as a file's content."""
     image, stream = Image.fromarray(values), io.BytesIO()
     if palette is not None:
         image.putpalette(palette.tobytes(), "RGBA")
@@ -56,12 +64,14 @@ def png(values: np.ndarray, palette: np.ndarray | None = None) -> bytes:
     return stream.getvalue()
 
 
-def jpeg(picture: np.ndarray) -> bytes:
-    Image.fromarray(picture).save(stream := io.BytesIO(), "JPEG", quality=88)
+def jpeg(picture: np.ndarray, quality: int = 88) -> bytes:
+    """uint8 pixels as a file's content."""
+    Image.fromarray(picture).save(stream := io.BytesIO(), "JPEG", quality=quality)
     return stream.getvalue()
 
 
 def data_url(content: bytes) -> str:
+    """A PNG or JPEG as an address that holds it."""
     return f"data:image/{'png' if content[1:4] == b'PNG' else 'jpeg'};base64,{base64.b64encode(content).decode()}"
 
 
@@ -69,6 +79,29 @@ def heat_url(frame: Result, longest: int) -> str:
     """A see-through layer for a browser to stretch over the picture."""
     rows, columns = frame.shown.grid.shape
     return data_url(png(heat_levels(frame, within((6 * rows, 6 * columns), longest)), PALETTE))
+
+
+def outline_url(frame: Result, longest: int) -> str:
+    """The edge of a frame's mask, as a see-through layer."""
+    height, width = frame.shown.size
+    size = within((height * longest, width * longest), longest)
+    contours, _ = cv2.findContours(
+        frame.mask_of(frame.map_at(size)).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+    )
+    layer = np.zeros(size, np.uint8)
+    for colour, thickness in ((1, 4), (2, 2)):
+        cv2.drawContours(layer, contours, -1, (colour,), thickness)
+    return data_url(png(layer, OUTLINE))
+
+
+def stencil(mask: np.ndarray, longest: int) -> bytes:
+    """A PNG that is white where a bool mask is set, and clear elsewhere."""
+    return png(stretched(mask, within(mask.shape[:2], longest)).view(np.uint8), CLEAR_AND_WHITE)
+
+
+def ignored_url(frame: Result, longest: int) -> str | None:
+    """The stencil of what is ignored in a frame, if anything is."""
+    return None if frame.shown.ignored is None else data_url(stencil(frame.shown.ignored, longest))
 
 
 def scale_gradient() -> str:
