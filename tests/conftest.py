@@ -65,9 +65,13 @@ def quick():
 
 @pytest.fixture(scope="session")
 def browser():
+    """The system's Chromium, or with ODDSPOT_BROWSER=firefox its Firefox."""
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+    name = os.environ.get("ODDSPOT_BROWSER", "chromium")
+    if not (program := shutil.which(name)):
+        pytest.skip(f"{name} is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        # This channel drives a Firefox that Playwright has not patched.
+        engine, channel = (playwright.firefox, "moz-firefox") if name == "firefox" else (playwright.chromium, None)
+        yield engine.launch(executable_path=program, channel=channel)

@@ -23,7 +23,7 @@ def post(running, photo, **query):
 def test_every_call_is_recorded_with_its_serial(serve, history, flange, photos):
     running, photo = serve(history=history), photos / "check/stain.png"
     answer = post(running, photo, serial="A-1").json()
-    assert running.client.post("/api/score?serial=A-2", content=b"no picture").status_code == 422
+    assert running.client.post("/api/score", data={"serial": "A-2"}, files={"file": b"no picture"}).status_code == 422
     first, second = history.records()
     assert (first.id, first.serial, first.score, first.verdict) == (
         answer["record"],

@@ -50,7 +50,8 @@ class Item:
 
 def _bytes_held(result: Result) -> int:
     """Those of its pictures: each frame's, and each zone's."""
-    pictures = (one.picture for frame in result.frames for one in (frame.shown, *frame.shown.matches))
+    pictures = [frame.shown.picture for frame in result.frames]
+    pictures += [matches.picture for frame in result.frames for matches in frame.shown.matches]
     return sum({id(picture): picture.nbytes for picture in pictures}.values())
 
 

@@ -38,6 +38,8 @@ class Upload:
 
     labels: dict[Path, str]
     fields: dict[Path, str] = field(default_factory=dict)
+    # The form's other fields.
+    texts: dict[str, str] = field(default_factory=dict)
 
     def sources(self) -> list[Source]:
         """DICOM files that form a series become one input."""
@@ -54,6 +56,13 @@ class Upload:
             )
             for one in found
         ]
+
+    def text(self, name: str, in_query: str | None) -> str | None:
+        """A short text that may come in the query or as a field of the form."""
+        text = in_query or self.texts.get(name) or None
+        if text and len(text) > LONGEST_LABEL:
+            raise UsageError(f"{name} is past the limit of {LONGEST_LABEL} characters")
+        return text
 
     def only_file(self) -> Path:
         """Raises `UsageError` if there are several."""
@@ -79,7 +88,7 @@ def _copy(part: UploadFile, path: Path) -> None:
 async def receive(request: Request) -> AsyncIterator[Upload]:
     """The body itself, or the files of a form. They are deleted when the request ends."""
     with tempfile.TemporaryDirectory(prefix="oddspot-") as folder:
-        labels, fields = {}, {}
+        labels, fields, texts = {}, {}, {}
         if request.headers.get("content-type", "").startswith("multipart/form-data"):
             async with request.form(max_files=MAX_FRAMES) as form:
                 for number, (name, part) in enumerate(form.multi_items()):
@@ -87,6 +96,8 @@ async def receive(request: Request) -> AsyncIterator[Upload]:
                         path = Path(folder) / f"{number:05}"
                         labels[path], fields[path] = (part.filename or "upload")[-LONGEST_LABEL:], name
                         await run_in_threadpool(_copy, part, path)
+                    else:
+                        texts[name] = part
         else:
             labels[path := Path(folder) / "body"] = "upload"
             with path.open("wb") as stream:
@@ -94,7 +105,7 @@ async def receive(request: Request) -> AsyncIterator[Upload]:
                     stream.write(chunk)
         if not labels:
             raise UsageError("the form holds no file")
-        yield Upload(labels, fields)
+        yield Upload(labels, fields, texts)
 
 
 Files = Annotated[Upload, Depends(receive)]

@@ -88,7 +88,7 @@ def add_bad_examples(
     """Add bad images, all or none. A form may have a `mask` for each, in the same order, white on the defect."""
     session.current.check_is_fitted()
     images, masks = upload.split_off("mask")
-    sources = images.sources()
+    sources, defect_type = images.sources(), upload.text("defect_type", defect_type)
     if masks and len(masks) != len(sources):
         raise UsageError(f"{counted(len(sources), 'image')} came with {counted(len(masks), 'mask')}; send one for each")
     mask_of = dict(zip(sources, masks, strict=False))

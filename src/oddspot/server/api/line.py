@@ -12,7 +12,7 @@ from oddspot.server.line import ScoreRequest
 from oddspot.server.uploads import OPENAPI, Files
 
 router = APIRouter(tags=["line"])
-Serial = Annotated[str | None, Query(max_length=200, description="The part's serial number, for the history.")]
+Serial = Annotated[str | None, Query(description="The part's serial number, for the history.")]
 
 
 class Scored(BaseModel, extra="allow"):
@@ -56,7 +56,12 @@ async def score(
 ) -> dict[str, Any]:
     """Score one image or volume, sent as the body or as a form's file."""
     part = ScoreRequest(
-        upload=upload, serial=serial, model=model, version=session.current, threshold=threshold, wants_heatmap=heatmap
+        upload=upload,
+        serial=upload.text("serial", serial),
+        model=model,
+        version=session.current,
+        threshold=threshold,
+        wants_heatmap=heatmap,
     )
     return await request.app.state.line.score(part)
 

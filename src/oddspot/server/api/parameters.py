@@ -36,4 +36,4 @@ async def _review(request: Request, name: ModelName) -> Review:
 NamedSession = Annotated[ModelSession, Depends(_session)]
 NamedReview = Annotated[Review, Depends(_review)]
 Threshold = Annotated[float | None, Query(gt=0, allow_inf_nan=False, description="In place of the model's own.")]
-DefectType = Annotated[str | None, Query(max_length=100, description='Such as "scratch".')]
+DefectType = Annotated[str | None, Query(description='Such as "scratch".')]

@@ -92,11 +92,11 @@ def reject(
     session: NamedSession, review: NamedReview, id: str, upload: Files, defect_type: DefectType = None
 ) -> dict[str, bool]:
     """Make it a bad example, as `accept` makes a reference. The body may be a mask, white on the defect."""
-    item, masks = review.find(id), None
+    item, masks, defect_type = review.find(id), None, upload.text("defect_type", defect_type)
     if upload.only_file().stat().st_size:
         masks = [upload.as_mask(frame_of(finished(item, session.current), 0).shown.size)]
     return _teach(
-        session, item, "bad", lambda detector: detector.add(bad={defect_type or None: [item.source]}, bad_masks=masks)
+        session, item, "bad", lambda detector: detector.add(bad={defect_type: [item.source]}, bad_masks=masks)
     )
 
 

@@ -66,9 +66,9 @@ def thumbnail(session: NamedSession, review: NamedReview, id: str, index: Slice 
 
 
 @router.get("/windows")
-def windows(request: Request, review: NamedReview, id: str) -> dict[str, tuple[float, float]]:
+def windows(request: Request, session: NamedSession, review: NamedReview, id: str) -> dict[str, tuple[float, float]]:
     """The windows that suit the file's own values, each as its centre and width."""
-    return request.app.state.open_input.windows(review.find(id))
+    return request.app.state.open_input.windows(review.find(id), session.current)
 
 
 @router.get("/download/{kind}", response_class=FileResponse)

@@ -5,7 +5,7 @@ import { counted } from "./words.js";
 const [HOUR, HOURS_SHOWN] = [3_600_000, 25];
 // Scores further above their threshold are drawn at the top, so that a drift of the good ones stays visible.
 const HIGHEST_RATIO = 2;
-const clock = (time) => new Date(time).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
+const clock = (time) => new Date(time).toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit" });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
 function labelEnds(axis, ends) {

@@ -11,14 +11,14 @@ from oddspot.images.transforms.masks import stretched
 from oddspot.images.transforms.resize import Size, as_rgb, resize
 from oddspot.result import Result
 
-# From 0, a good image's usual value, through 1, where masks start, to the hottest.
+# From 0, a good image's usual value, through 1, where masks start, to the hottest, through which a defect still shows.
 SCALE = {
     0.0: (30, 70, 220, 0),
     0.55: (30, 110, 240, 40),
     0.8: (20, 190, 220, 90),
     1.0: (255, 225, 40, 160),
-    1.3: (255, 120, 20, 180),
-    1.7: (215, 20, 30, 190),
+    1.3: (255, 120, 20, 150),
+    1.7: (235, 20, 30, 115),
 }
 HOTTEST = max(SCALE)
 PALETTE = np.stack(
@@ -107,6 +107,7 @@ def ignored_url(frame: Result, longest: int) -> str | None:
 def scale_gradient() -> str:
     """The colour scale for CSS."""
     stops = (
-        f"rgb({r} {g} {b} / {max(a, 60) / 190:.2f}) {100 * at / HOTTEST:.0f}%" for at, (r, g, b, a) in SCALE.items()
+        f"rgb({r} {g} {b} / {min(1, max(a, 40) / 115):.2f}) {100 * at / HOTTEST:.0f}%"
+        for at, (r, g, b, a) in SCALE.items()
     )
     return f"linear-gradient(90deg, {', '.join(stops)})"

@@ -124,7 +124,7 @@ class Report:
     def _sorted_rows(self) -> list[dict[str, Any]]:
         """Worst first and errors last, each naming only the cards that the report holds."""
         full = {number for _, number, _ in self._full}
-        scored = [
+        scored: list[dict[str, Any]] = [
             row | {"frames": [one for one in row["frames"] if one["card"] in full or one["score"] > row["threshold"]]}
             for row in self._rows
             if row["verdict"] != "error"
