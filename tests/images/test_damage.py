@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import random
+import struct
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -96,6 +97,14 @@ def samples():
         "JPEG-LS DICOM": dicom(DEEP[0], imagecodecs.jpegls_encode(DEEP[0]), uid.JPEGLSLossless),
         "JPEG DICOM": dicom(STACK[0], imagecodecs.jpeg8_encode(STACK[0]), uid.JPEGBaseline8Bit),
         "JPEG 2000 DICOM": dicom(DEEP[0], imagecodecs.jpeg2k_encode(DEEP[0], codecformat="j2k"), uid.JPEG2000),
+        "RLE DICOM": dicom(
+            STACK[0],
+            struct.pack("<16I", 1, 64, *[0] * 14) + imagecodecs.packbits_encode(STACK[0].tobytes()),
+            uid.RLELossless,
+        ),
+        "lossless JPEG DICOM": dicom(DEEP[0], imagecodecs.jpeg8_encode(DEEP[0], lossless=True), uid.JPEGLosslessSV1),
+        "deep PNG": imagecodecs.png_encode(colour.astype(np.uint16)),
+        "LZW TIFF": written(lambda buffer: tifffile.imwrite(buffer, colour, compression="lzw", predictor=True)),
         "ZIP": written(zipped),
     }
 
@@ -133,3 +142,9 @@ def test_a_tiff_that_lists_too_few_tiles_for_its_size_is_not_padded_with_black(n
         tiff.pages.first.tags["ImageLength"].overwrite(5000)
     with pytest.raises(ImageError, match="promises more pixels"):
         read(buffer.getvalue())
+
+
+@pytest.mark.parametrize("seed", [285, 9187])
+def test_a_heic_whose_item_type_is_no_text_does_not_end_the_process(seed):
+    with pytest.raises(ImageError, match="damaged"):
+        read(damaged("HEIC", seed))

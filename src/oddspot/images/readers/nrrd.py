@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import math
+from itertools import islice
 from typing import IO, Any, cast
 
 import nrrd
@@ -22,14 +23,14 @@ MILLIMETRES = {"m": 1000, "cm": 10, "um": 0.001, "micron": 0.001, "microns": 0.0
 TO_RAS = {
     "right-anterior-superior": (1, 1, 1), "ras": (1, 1, 1), "left-anterior-superior": (-1, 1, 1), "las": (-1, 1, 1),
 }  # fmt: skip
-MOST_HEADER_BYTES = 2**20
+MOST_HEADER_LINES, LONGEST_LINE = 10_000, 2**16
 
 
 def _header(stream: IO[bytes]) -> tuple[dict[str, Any], int]:
     """The fields, and where they end."""
-    head = io.BytesIO(stream.read(MOST_HEADER_BYTES))
+    lines = islice(iter(lambda: stream.readline(LONGEST_LINE), b""), MOST_HEADER_LINES)
     # pynrrd keeps a field's name as it is spelled, with or without its space.
-    return {name.replace(" ", ""): value for name, value in nrrd.read_header(head).items()}, head.tell()
+    return {name.replace(" ", ""): value for name, value in nrrd.read_header(lines).items()}, stream.tell()
 
 
 def data_file(file: File) -> File | None:
