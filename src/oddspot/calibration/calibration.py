@@ -54,6 +54,18 @@ class Calibration(BaseModel, frozen=True):
         count = len(self.scores) + self.odd_count
         return (1 + count - bisect_left(self.scores, score)) / (count + 1)
 
+    def p_value_of_worst(self, score: float, count: int) -> float:
+        """The chance that the worst of so many good slices scores this high.
+
+        Past the highest left-out score, counting can go no lower, so the model of good scores takes over as it
+        does in `allowance`.
+        """
+        each = self.p_value(score)
+        if score > max(self.scores, default=0):
+            deviations = (math.log(score) - self.good.log_mean) / self.good.log_spread
+            each = min(each, math.erfc(deviations / math.sqrt(2)) / 2)
+        return -math.expm1(count * math.log1p(-each)) if each < 1 else 1.0
+
     def promise(self) -> str:
         """One line on what the fitted threshold promises about false alarms."""
         count, asked = len(self.scores) + self.odd_count, f"{100 * self.false_alarms:g}%"

@@ -52,7 +52,7 @@ class Predictor:
         model, preprocessor = self.model, self.preprocessor
         size: Size = scan.stored[0].shape[:2]
         preprocessor.check(size)
-        intensity, is_volume = model.intensity.for_scan(scan), len(scan) > 1
+        intensity, is_volume = model.intensity.for_scan(scan), len(scan) > 1 or scan.slide is not None
 
         def score_frame(index: int) -> ScoredFrame:
             # A copy, as the caller may write its next frame into the array that it passed.
@@ -80,7 +80,17 @@ class Predictor:
                 raise ImageError("every slice is empty")
         except ImageError as error:
             return ScoredInput(name, [], source, error=str(error))
-        return ScoredInput(name, frames, source, scan.geometry, scan.spacing, scan.problem)
+        return ScoredInput(
+            name,
+            frames,
+            source,
+            geometry=scan.geometry,
+            spacing=scan.spacing,
+            problem=scan.problem,
+            pixel_aspect=scan.pixel_aspect,
+            origins=scan.origins,
+            slide=scan.slide,
+        )
 
     def score_many(self, items: Iterable[Input], *, live: bool, keep_features: bool = False) -> Iterator[ScoredInput]:
         """In order, on every core. Inputs that are `live` may be slow to come, so none is asked for ahead of time."""

@@ -1,5 +1,6 @@
 """An input after the cues have measured it, and before any verdict. These records can cross to another process."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from oddspot.cues.known_defects.naming import Likeness
 from oddspot.images.inputs import Source
+from oddspot.images.scan import Origin, Slide
 from oddspot.images.transforms.resize import Size
 from oddspot.images.transforms.tiles import Tile
 from oddspot.runtime import Arrays
@@ -72,3 +74,6 @@ class ScoredInput:
     # What a volume lacks, such as "1 slice is missing".
     problem: str | None = None
     error: str | None = None
+    pixel_aspect: float = 1.0
+    origins: Sequence[Origin] | None = None
+    slide: Slide | None = None

@@ -83,7 +83,11 @@ def judge(predictor: Predictor, scored: ScoredInput, adjust: Callable[[Result], 
     """`adjust` may change each frame's result before a volume's is drawn from them."""
     if scored.error is not None:
         return Result(scored.path, error=scored.error, source=scored.source)
-    frames = [replace(adjust(_judge_frame(predictor, frame)), spacing=scored.spacing) for frame in scored.frames]
-    result = frames[0] if len(frames) == 1 else judge_volume(predictor.model, scored, frames)
-    result = replace(result, source=scored.source, geometry=scored.geometry, spacing=scored.spacing)
+
+    def with_pixel_size(result: Result) -> Result:
+        return replace(result, spacing=scored.spacing, pixel_aspect=scored.pixel_aspect)
+
+    frames = [with_pixel_size(adjust(_judge_frame(predictor, frame))) for frame in scored.frames]
+    result = judge_volume(predictor.model, scored, frames) if len(frames) > 1 or scored.slide else frames[0]
+    result = replace(with_pixel_size(result), source=scored.source, geometry=scored.geometry, origins=scored.origins)
     return result.lacking(scored.problem) if scored.problem else result

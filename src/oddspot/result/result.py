@@ -1,29 +1,30 @@
-"""What oddspot says of one input."""
+"""One input's score and verdict, and the map, mask and regions that follow from them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
-import cv2
 import numpy as np
 
 from oddspot.errors import ImageError, UsageError
 from oddspot.images.transforms.masks import stretched
 from oddspot.images.transforms.resize import Size, enlarge
+from oddspot.result.evidence import Evidence
+from oddspot.result.findings import Finding, findings_in
+from oddspot.result.overview import Overview
+from oddspot.result.regions import Box, Region, labelled, without_slivers
 
 if TYPE_CHECKING:
-    from oddspot.cues.known_defects.naming import Likeness
     from oddspot.images.geometry import Geometry
     from oddspot.images.inputs import Source
-    from oddspot.images.transforms.tiles import Tile
+    from oddspot.images.scan import Origin, Slide
 
 Verdict = Literal["normal", "anomalous", "error"]
 # The mask starts where a map is this far from a good image's floor to the peak that the threshold stands for.
 MASK_LEVEL = 0.9
-# A part of a mask that is thinner than this share of a patch is no region.
-SLIVER = 0.3
 
 
 def checked_threshold(threshold: float) -> float:
@@ -34,20 +35,11 @@ def checked_threshold(threshold: float) -> float:
 
 
 @dataclass(frozen=True)
-class Region:
-    """`box` is (left, top, right, bottom) in pixels, with right and bottom just outside the region."""
-
-    box: tuple[int, int, int, int]
-    area: int
-    peak: float
-
-
-@dataclass(frozen=True)
 class Zone:
     """The verdict on one zone. Zones are named "1", "2" and so on, as one reads, and `box` is as a region's."""
 
     name: str
-    box: tuple[int, int, int, int]
+    box: Box
     score: float
     verdict: Verdict
     reason: str | None
@@ -57,53 +49,14 @@ class Zone:
 class ZoneScore:
     """A zone before its verdict. Its score is a share of the image's, and so follows when a batch moves that."""
 
-    box: tuple[int, int, int, int]
+    box: Box
     share: float
     cause: str
 
 
 @dataclass(frozen=True)
-class Matches:
-    """Where a reference shows each of a tile's patches best: a view of the bank, and a cell of that view."""
-
-    tile: "Tile"
-    view: np.ndarray
-    cell: np.ndarray
-    # The bad example that the tile is most like.
-    likeness: "Likeness | None"
-    # The frame or zone that it was cut from, and for a zone the motion from it to the frame.
-    picture: np.ndarray
-    placement: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a frame's map, mask and explanation are made from, on demand."""
-
-    size: Size
-    grid: np.ndarray
-    # The frame as the method saw it, in 8 bits.
-    picture: np.ndarray
-    matches: list[Matches]
-    map_floor: float
-    map_ratio: float
-    # The frame's pixels to one of the method's patches.
-    patch_width: float
-    ignored: np.ndarray | None = None
-
-
-def _without_slivers(mask: np.ndarray, values: np.ndarray, patch: float) -> np.ndarray:
-    """Where a map just grazes the level, it leaves a speck far thinner than anything that the model can see."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    is_sliver = stats[:, 2:4].min(axis=1) < SLIVER * patch
-    # The background is none, and neither is the part that holds the peak.
-    is_sliver[[0, labels.flat[values.argmax()]]] = False
-    return mask & ~is_sliver[labels] if is_sliver.any() else mask
-
-
-@dataclass(frozen=True)
 class Result:
-    """The score, verdict and map of one image, volume or slice.
+    """The score, verdict and map of one image, volume or whole slide, or of one of their slices or tiles.
 
     Attributes
     ----------
@@ -120,9 +73,13 @@ class Result:
     note : str or None
         What is wrong with a frame as a whole, such as "too dark", or that a slice is "empty".
     slices : tuple of Result
-        A volume's results by slice.
+        A volume's results by slice, or a slide's by tile.
+    box : (int, int, int, int) or None
+        Where a tile lies in its slide: left, top, right and bottom, in pixels of level 0.
     spacing : (float, float) or None
         A pixel's height and width in millimetres, where the file gives them.
+    pixel_aspect : float
+        A pixel's height over its width.
     """
 
     path: str | None
@@ -146,6 +103,11 @@ class Result:
     # What a volume lacks. It is then never normal.
     problem: str | None = field(default=None, repr=False)
     source: "Source | None" = field(default=None, repr=False, compare=False)
+    pixel_aspect: float = field(default=1.0, repr=False)
+    box: Box | None = field(default=None, repr=False)
+    slide: "Slide | None" = field(default=None, repr=False, compare=False)
+    # For DICOM: the file and frame of each stored slice.
+    origins: "Sequence[Origin] | None" = field(default=None, repr=False, compare=False)
 
     @property
     def reason(self) -> str | None:
@@ -181,13 +143,15 @@ class Result:
         return "error" if self.error is not None else "anomalous" if self.is_anomalous else "normal"
 
     @property
-    def kind(self) -> Literal["image", "volume", "slice"]:
+    def kind(self) -> Literal["image", "volume", "slice", "slide", "tile"]:
         """What the result is of."""
+        if self.slide or self.box:
+            return "slide" if self.slide else "tile"
         return "volume" if self.slices else "image" if self.slice_index is None else "slice"
 
     @property
     def frames(self) -> "tuple[Result, ...]":
-        """The slices of a volume, the image itself, or nothing after an error."""
+        """The slices of a volume, the tiles of a slide, the image itself, or nothing after an error."""
         return self.slices or ((self,) if self.evidence else ())
 
     def at_threshold(self, threshold: float) -> "Result":
@@ -231,11 +195,23 @@ class Result:
         mask = values >= min(np.float32(self.mask_level), peak - np.float32(0.15 * max(peak - floor, 0)))
         if (ignored := self.shown.ignored) is not None and peak > 0:
             mask &= ~stretched(ignored, values.shape)
-        return _without_slivers(mask, values, self.shown.patch_width * values.shape[1] / self.shown.size[1])
+        return without_slivers(mask, values, self.shown.patch_width * values.shape[1] / self.shown.size[1])
+
+    @cached_property
+    def overview(self) -> Overview:
+        """A slide's tiles put together, at most 4,096 pixels to a side."""
+        if self.slide is None:
+            raise ImageError(self.error or "only a whole slide has an overview")
+        return Overview(self.slide, self.slices)
 
     @cached_property
     def map(self) -> np.ndarray:
-        """float32 of (height, width), or (slices, height, width) for a volume. Higher is more anomalous."""
+        """Higher is more anomalous. float32 of (height, width), or (slices, height, width) for a volume.
+
+        A slide's has the size of its `overview`.
+        """
+        if self.slide:
+            return self.overview.painted(Result.map_at, 0)
         if self.slices:
             return np.stack([one.map_at(one.shown.size) for one in self.slices])
         return self.map_at(self.shown.size)
@@ -243,23 +219,31 @@ class Result:
     @cached_property
     def mask(self) -> np.ndarray:
         """bool, in the shape of `map`. It is empty for a normal image, and never for an anomalous one."""
+        if self.slide:
+            return self.overview.painted(lambda tile, size: tile.mask_of(tile.map_at(size)), False)
         if self.slices:
             return np.stack([one.mask_of(values) for one, values in zip(self.slices, self.map, strict=True)])
         return self.mask_of(self.map)
 
     @cached_property
     def regions(self) -> list[Region]:
-        """The mask's connected parts, highest peak first. A volume's are in its slices."""
-        if self.evidence is None or not self.is_anomalous:
+        """The mask's connected parts, highest peak first. A slide's are in pixels of level 0.
+
+        A volume's are in its slices, and `findings` joins them.
+        """
+        if self.verdict != "anomalous" or not (self.slide or self.evidence):
             return []
-        values = self.map_at(self.evidence.size)
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(self.mask_of(values).view(np.uint8))
-        regions = []
-        for label, (left, top, width, height, area) in enumerate(stats.tolist()[1:], start=1):
-            inside = np.s_[top : top + height, left : left + width]
-            peak = float(values[inside].max(where=labels[inside] == label, initial=-np.inf))
-            regions.append(Region((left, top, left + width, top + height), area, peak))
+        if self.slide:
+            regions = list(map(self.overview.in_slide, labelled(self.mask, self.map)[1]))
+        else:
+            values = self.map_at(self.shown.size)
+            regions = labelled(self.mask_of(values), values)[1]
         return sorted(regions, key=lambda region: -region.peak)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """A volume's 3-D regions, highest peak first. Anything but an anomalous volume has none."""
+        return findings_in(self.slices, self.geometry) if self.kind == "volume" else []
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
@@ -275,6 +259,8 @@ class Result:
             "zones": [vars(zone) for zone in self.zones],
             "kind": self.kind,
             "slice": self.slice_index,
+            "box": self.box,
+            "findings": [vars(finding) for finding in self.findings],
             "regions": [vars(region) for region in self.regions],
             "slices": [one.to_dict() for one in self.slices],
         }
