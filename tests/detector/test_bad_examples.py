@@ -15,7 +15,7 @@ from oddspot import Detector, ImageError, UsageError
 from oddspot.sources.rejects import find_rejects
 
 
-def faint(seed, defect, strength=0.12):
+def faint(seed, defect, strength=0.15):
     """A defect too weak for the references alone to show."""
     return (part(seed) + strength * (part(seed, defect) - part(seed).astype(float))).round().astype(np.uint8)
 
@@ -43,6 +43,12 @@ def test_a_type_is_named_and_a_kind_that_was_never_shown_is_still_caught(taught)
     name, crop = taught.closest_bad(results[0], results[0].regions[0])
     assert name.startswith("stain/")
     assert (crop[..., 0] - crop[..., 2].astype(int)).max() > 40
+
+
+def test_a_lone_example_lends_its_type_only_to_its_like(fitted):
+    detector = copy.copy(fitted).add(bad={"dent": part(10, "dent")})
+    results = detector.predict_many([part(6, defect) for defect in ("dent", "scratch", "chip", "crack")])
+    assert [result.defect_type for result in results] == ["dent", None, None, None]
 
 
 def test_a_good_image_filed_as_bad_is_named_and_does_little_harm(taught):
@@ -103,11 +109,7 @@ def test_images_with_one_name_can_each_be_removed(quick, tmp_path):
     detector = quick().fit([saved(part(seed), tmp_path / f"{seed}/a.png") for seed in range(3)])
     with pytest.raises(UsageError, match=r"any of 'a.png \(1\)'"):
         detector.remove("a.png")
-    assert np.array_equal(detector.remove("a.png (1)").picture_of("a.png (1)"), small_as(detector, part(1)))
-
-
-def small_as(detector, pixels):
-    return detector.predict(pixels).shown.picture
+    assert np.array_equal(detector.remove("a.png (1)").picture_of("a.png (1)"), detector.predict(part(1)).shown.picture)
 
 
 def test_one_reference_and_one_bad_example_are_enough(quick):

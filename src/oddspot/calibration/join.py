@@ -13,6 +13,8 @@ class Scale(BaseModel, frozen=True):
     offset: float = 0
     # What it adds for a typical good image.
     usual: float = 0
+    # False for one that only amplifies the others.
+    is_reason: bool = True
 
     def __call__(self, values: Any) -> Any:
         # Operators alone, so that it runs on numbers and arrays here, and on tensors in an export.
@@ -33,4 +35,4 @@ class Join(BaseModel, frozen=True):
 
     def excesses(self, scores: Mapping[str, float]) -> dict[str, float]:
         """What each cue adds beyond what it does for a good image."""
-        return {name: scale(scores[name]) - scale.usual for name, scale in self.scales.items()}
+        return {name: scale(scores[name]) - scale.usual for name, scale in self.scales.items() if scale.is_reason}

@@ -99,4 +99,10 @@ class Model(Given, Normal):
     @property
     def promise(self) -> str:
         """One line on where the threshold came from, and what it promises about false alarms."""
-        return self.chosen.described(self.calibration.fitted) if self.chosen else self.calibration.promise()
+        if self.chosen:
+            return self.chosen.described(self.calibration.fitted)
+        if self.bad:
+            # The good images helped to choose the new cues' weights, so their ranks no longer prove a rate.
+            rate = f"{100 * self.calibration.false_alarms:g}%"
+            return f"The threshold is an estimate for {rate} false alarms, from both the good and the bad images."
+        return self.calibration.promise()

@@ -52,7 +52,7 @@ def with_known_defects(tile: TileScores, join: Join, defects: KnownDefects) -> T
     return replace(
         tile,
         maps=tile.maps | {name: values.reshape(tile.view.shape) for name, (values, _) in found.items()},
-        scores=tile.scores | {name: score.item() for name, (_, score) in found.items()},
+        scores=tile.scores | {name: float(score) for name, (_, score) in found.items()},
         likeness=defects.namer.likeness(picture),
     )
 

@@ -65,7 +65,11 @@ def defective(example: Example) -> int:
     return max(range(len(example)), key=lambda index: (example[index].is_marked, example[index].score))
 
 
+def highest(values: Any) -> Any:
+    """Along the first axis. This and sorting are the steps that arrays and tensors do not spell alike."""
+    return values.max(axis=0) if isinstance(values, np.ndarray) else values.amax(dim=0)
+
+
 def mean_of_highest(values: Any, count: int) -> Any:
-    """Along the first axis. Sorting is the one step that arrays and tensors do not spell alike."""
-    rising = np.sort(values, axis=0) if isinstance(values, np.ndarray) else values.sort(dim=0).values
-    return rising[-count:].mean(0)
+    """Of a vector."""
+    return (np.sort(values) if isinstance(values, np.ndarray) else values.sort().values)[-count:].mean()

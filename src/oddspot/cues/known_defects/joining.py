@@ -14,23 +14,29 @@ from oddspot.cues.known_defects.examples import TINY
 # nothing, and a kind of defect that the cue does not know is ranked among them as before.
 COUNTS_FROM = 1.0
 # A cue that parts the two sides perfectly adds this many spreads for each standard deviation of its own.
-FULL_WEIGHT = 3.5
-# Few good examples show little of how a cue behaves on good images. With this many it has half its weight.
+FULL_WEIGHT = 7.0
+# Few examples show little of how a cue behaves on their side. This many on either side halve its weight.
 HALF_TRUST = 8
 # Bad examples that the other cues catch by this many spreads give no reason to move the threshold.
 SURELY_CAUGHT = 3.0
+# Whatever the other cues catch by this many spreads is still caught, however far the threshold rises.
+STILL_CAUGHT = 1.0
+
+
+def trust(count: int) -> float:
+    """From 0 to 1: how well this many examples stand for all of their side."""
+    return count / (count + HALF_TRUST)
 
 
 def learned_scale(good: np.ndarray, bad: np.ndarray, spread: float) -> Scale:
-    """With one example on a side, nothing shows that the cue works, and it counts for nothing."""
-    both = np.concatenate([good, bad])
-    if min(len(good), len(bad)) < 2 or both.std() < TINY:
+    """A cue weighs by the share of its left-out scores' variance that lies between the two sides."""
+    # A lone example cannot be left out, so nothing shows that the cue works.
+    if min(len(good), len(bad)) < 2 or good.std() < TINY:
         return Scale(gain=0)
-    # The share of the scores' variance that lies between the two sides.
+    both = np.concatenate([good, bad])
     separation = max(0.0, np.corrcoef(both, np.arange(len(both)) >= len(good))[0, 1]) ** 2
-    trust = len(good) / (len(good) + HALF_TRUST)
-    offset = good.mean() + COUNTS_FROM * good.std(ddof=1)
-    return Scale(offset=offset, gain=FULL_WEIGHT * separation * trust * spread / both.std())
+    weight = FULL_WEIGHT * separation * trust(len(good)) * trust(len(bad))
+    return Scale(offset=good.mean() + COUNTS_FROM * good.std(ddof=1), gain=weight * spread / both.std())
 
 
 def threshold_margin(added: np.ndarray, excess: np.ndarray, good_count: int, spread: float) -> float:
@@ -42,3 +48,9 @@ def threshold_margin(added: np.ndarray, excess: np.ndarray, good_count: int, spr
     """
     need = np.clip(1 - excess.min() / (SURELY_CAUGHT * spread), 0, 1)
     return float(need * added.mean() / math.sqrt(good_count))
+
+
+def guard(first_threshold: float, threshold: float, spread: float) -> Scale:
+    """More of the other cues' score, which makes up for the threshold's rise, for defects that no head knows."""
+    gain = max(0.0, (threshold - first_threshold) / (STILL_CAUGHT * spread) - 1)
+    return Scale(offset=first_threshold, gain=gain, is_reason=False)

@@ -10,7 +10,7 @@ from oddspot.calibration.join import Scale
 from oddspot.cues.known_defects.background import Backgrounds
 from oddspot.cues.known_defects.examples import TINY, Compared, Example, defective
 from oddspot.cues.known_defects.image_head import ImageHead, learn_image_head
-from oddspot.cues.known_defects.joining import learned_scale, threshold_margin
+from oddspot.cues.known_defects.joining import guard, learned_scale, threshold_margin
 from oddspot.cues.known_defects.memory import Memory, learn_memory
 from oddspot.cues.known_defects.naming import Namer
 from oddspot.cues.known_defects.patch_head import PatchHead, learn_patch_head
@@ -35,6 +35,7 @@ class KnownDefects(ArrayRecord):
         return {
             "defect_patch": self.patch_head.measure(picture),
             "defect_image": self.image_head.measure(picture),
+            "defect_guard": (picture.map, picture.score),
             "defect_memory": self.memory.measure(picture),
         }
 
@@ -80,20 +81,27 @@ def learn(
     added = patch_scale(patch_bad) + image_scale(image_bad)
     good_scores = good_scores + patch_scale(patch_good) + image_scale(image_good)
     threshold = threshold_for(good_scores) + threshold_margin(added, bad_scores - first_threshold, len(good), spread)
+    unseen = guard(first_threshold, threshold, spread)
 
     # The heads nearly always add more to an example that they have seen, but the memory must not count on it.
     when_seen = [patch_scale(patch_head.score([one])) + image_scale(image_head.score([one])) for one in pictures]
-    lifts = threshold * allowances + spread - [one.score for one in pictures] - np.minimum(added, when_seen)
+    shown = np.array([one.score for one in pictures])
+    lifts = threshold * allowances + spread - shown - unseen(shown) - np.minimum(added, when_seen)
     return Lesson(
         KnownDefects(
             patch_head=patch_head,
             image_head=image_head,
-            memory=learn_memory(good, pictures, defects, lifts, backgrounds),
+            memory=learn_memory(good, pictures, lifts, backgrounds),
             namer=Namer.fit(pictures, types, backgrounds),
         ),
-        {"defect_patch": patch_scale, "defect_image": image_scale, "defect_memory": Scale(gain=1)},
+        {
+            "defect_patch": patch_scale,
+            "defect_image": image_scale,
+            "defect_guard": unseen,
+            "defect_memory": Scale(gain=1),
+        },
         good_scores,
         threshold,
         showing,
-        np.flatnonzero(bad_scores + added <= threshold * allowances).tolist(),
+        np.flatnonzero(bad_scores + unseen(bad_scores) + added <= threshold * allowances).tolist(),
     )

@@ -16,6 +16,8 @@ RIDGE = 0.5
 # A picture is like no example when it is this many times farther from each than those of one type are from each
 # other, or below the cosine that good images reach.
 FARTHER, LEAST_LIKENESS = 2.0, 0.15
+# Where no type has two examples, nothing shows how far one type spreads. Different types seldom reach this.
+LONE_LIKENESS = 0.5
 
 
 def describe(picture: Compared, usual_map: float) -> np.ndarray:
@@ -64,7 +66,7 @@ class Namer(ArrayRecord):
         votes = np.linalg.solve(cosines + RIDGE * identity, same_type.astype(np.float64)).astype(np.float32)
         siblings = same_type & (identity == 0)
         closest = np.where(siblings, cosines, -1).max(axis=1)[siblings.any(axis=1)]
-        least = max(LEAST_LIKENESS, 1 - FARTHER * (1 - float(np.median(closest)))) if len(closest) else LEAST_LIKENESS
+        least = max(LEAST_LIKENESS, 1 - FARTHER * (1 - float(np.median(closest)))) if len(closest) else LONE_LIKENESS
         return cls(
             usual_map=np.array([usual_map]),
             mean=mean,
