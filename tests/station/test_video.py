@@ -75,9 +75,13 @@ def test_a_damaged_video_gets_one_error_row_however_often_it_is_resumed(line_mod
         assert frames and (last["path"], last["verdict"]) == (str(path), "error")
 
 
-def test_a_frame_step(video, film):
+def test_a_frame_step(line_detector, line_model, video, film, tmp_path):
     path = video()
-    first, *frames = with_frames([film[0], path], 5)
-    assert first is film[0] and [frame.name for frame in frames] == [f"{path}#frame={n}" for n in (0, 5, 10)]
+    names = [f"{path}#frame={number}" for number in (0, 5, 10)]
+    assert [result.path for result in line_detector.predict_many([film[0], path], frame_step=5)] == [None, *names]
+    assert len(list(line_detector.predict_many(str(path)))) == 12
+    words = ("score", line_model, path, "--out", tmp_path / "out", "--resume", "--frame-step")
+    assert oddspot(*words, 5).status == 0 and [row["path"] for row in rows_in(tmp_path / "out")] == names
+    assert "another choice of --frame-step" in oddspot(*words, 2).err
     with pytest.raises(UsageError, match="frame step"):
-        with_frames([path], 0)
+        line_detector.predict_many(path, frame_step=0)

@@ -155,7 +155,7 @@ class Station:
         self._take_up_model()
         if arrival:
             result = self._score(arrival)
-            if self._source.confirm(arrival, result.error):
+            if self._source.confirm(arrival, result.error or result.problem):
                 self._record(arrival, result)
         self._report_troubles()
 
