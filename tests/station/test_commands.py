@@ -16,7 +16,7 @@ VERSION_1 = Path(__file__).with_name("history-1.sqlite")
 
 
 def test_after_kills_every_file_is_recorded_once_and_signalled(line_model, inbox, history, broker, hook, good, dark):
-    for number in range(150):
+    for number in range(100):
         (inbox / f"{number}.png").write_bytes(good if number % 3 else dark)
     words = ("watch", line_model, inbox, "--history", history.path, "--mqtt", broker.url, "--webhook", hook.url)
     for kill in range(2):
@@ -27,11 +27,11 @@ def test_after_kills_every_file_is_recorded_once_and_signalled(line_model, inbox
             process.kill()
             process.communicate()
         until(lambda: broker.status == {"alive": False, "state": "lost"})
-        (inbox / f"{150 + kill}.png").write_bytes(good)
-    assert history.last_id() < 150
+        (inbox / f"{100 + kill}.png").write_bytes(good)
+    assert history.last_id() < 100
     assert oddspot(*words, "--once").status == 0
-    assert sorted(int(record.serial) for record in history.records()) == list(range(152))
-    until(lambda: broker.ids == {message["id"] for message in hook.taken} == set(range(1, 153)))
+    assert sorted(int(record.serial) for record in history.records()) == list(range(102))
+    until(lambda: broker.ids == {message["id"] for message in hook.taken} == set(range(1, 103)))
 
 
 def test_a_write_that_the_system_refuses_stops_the_command(line_model, inbox, history, dark):

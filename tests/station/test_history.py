@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+from helpers.parts import good_parts, part, saved, small
 from PIL import Image
 
 from oddspot import Result, UsageError
@@ -23,7 +24,8 @@ def reject(seed=0):
     grid = np.zeros((8, 8), np.float32)
     grid[2, 5] = 2
     picture = np.random.default_rng(seed).integers(0, 256, (64, 64, 3), np.uint8)
-    return Result("bad.png", 2.0, 1.0, 0.2, cause="a stain", evidence=Evidence((64, 64), grid, picture, [], 0.0, 1.0))
+    evidence = Evidence((64, 64), grid, picture, [], map_floor=0.0, map_ratio=1.0, patch_width=8)
+    return Result("bad.png", 2.0, 1.0, 0.2, cause="a stain", evidence=evidence)
 
 
 @pytest.fixture
@@ -44,6 +46,18 @@ def test_a_record_holds_the_whole_result(history):
     assert said.items() >= {"station": "press", "serial": "A1", "model": "flange", "fingerprint": "0123abcd"}.items()
     assert record.time.utcoffset() is not None and record.version
     assert history.last(5, Filter(since=record.time)) == [record]
+
+
+def test_zones_and_the_defects_type_are_kept(history, quick, tmp_path):
+    zones = np.zeros((112, 112), np.uint8)
+    zones[:, :50], zones[:, 62:] = 255, 255
+    stained = saved(small(part(7, "stain")), tmp_path / "bad/stain/1.png")
+    result = quick(zones=zones).fit(list(map(small, good_parts())), bad=tmp_path / "bad").predict(stained)
+    details = history.record(result).details
+    assert details["defect_type"] == "stain" and len(details["zones"]) == 2
+    history.write_csv(tmp_path / "out.csv")
+    [row] = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    assert row["defect_type"] == "stain" and row["anomalous_zones"]
 
 
 def test_threads_and_connections_lose_nothing(history):

@@ -126,6 +126,7 @@ def test_a_camera_drops_what_the_model_has_no_time_for_and_is_found_again(
     numbers = [int(record.path.removeprefix(f"rtsp://127.0.0.1:{camera.port}#frame=")) for record in records]
     assert len(numbers) + station.status.dropped >= numbers[-1] + 1 > len(numbers)
     assert {record.verdict for record in records} == {"normal"}
+    assert [event.kind for event in history.events()].count("drops") == 1
     assert "s3cret" not in f"{capfd.readouterr()}{records}{history.events()}"
 
 

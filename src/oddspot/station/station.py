@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -25,6 +26,7 @@ from oddspot.support.words import counted
 
 # How long the loop waits for a part before it looks after the model file, the faults and a wish to stop.
 IDLE_SECONDS = 0.1
+SECONDS_BETWEEN_WORDS_ON_DROPS = 3600
 WARNINGS = ("fault", "drift")
 
 
@@ -87,6 +89,7 @@ class Station:
         self._parts, self._last_id = dict.fromkeys(VERDICTS, 0), history.last_id()
         # What has been said and still holds, by the kind of event and what it is about.
         self._troubles: dict[tuple[str, str], str] = {}
+        self._drops_said, self._next_word_on_drops = 0, 0.0
         # Plain flags, as `stop` may be called from a signal handler, where no lock is safe.
         self._is_running = self._is_stopping = False
 
@@ -141,13 +144,12 @@ class Station:
                 while not self._is_stopping and not source.is_finished:
                     self._step()
             except OddspotError as error:
-                self._troubles = self._troubles | {("fault", "station"): str(error)}
+                self._troubles = self._troubles | {("fault", "the station"): str(error)}
                 raise
             finally:
                 self._is_running = self._is_stopping = False
-                dropped = f", and {counted(source.dropped, 'image')} dropped" if source.dropped else ""
                 with suppress(HistoryError):  # It must not hide the error that stopped the station.
-                    self._say("stop", f"stopped after {counted(sum(self._parts.values()), 'part')}{dropped}")
+                    self._say("stop", self._last_words())
         return self.status
 
     def _step(self) -> None:
@@ -158,6 +160,7 @@ class Station:
             if self._source.confirm(arrival, result.error or result.problem):
                 self._record(arrival, result)
         self._report_troubles()
+        self._report_drops()
 
     def _take_up_model(self) -> None:
         old, self._detector = self._detector, self._model.current()
@@ -202,6 +205,17 @@ class Station:
             self._say(kind, now[kind, about])
         for kind, about in before.keys() - now.keys():
             self._say("recovery", f"{about} is {'in order' if kind == 'fault' else 'as before'} again")
+
+    def _report_drops(self) -> None:
+        """At the first, and then seldom: a fast camera's frames are dropped all day."""
+        if (dropped := self._source.dropped) > self._drops_said and time.monotonic() >= self._next_word_on_drops:
+            self._drops_said, self._next_word_on_drops = dropped, time.monotonic() + SECONDS_BETWEEN_WORDS_ON_DROPS
+            self._say("drops", f"the source outruns the model: {counted(dropped, 'image')} dropped so far")
+
+    def _last_words(self) -> str:
+        words = f"stopped after {counted(sum(self._parts.values()), 'part')}"
+        words += f", with {counted(self._source.dropped, 'image')} dropped" if self._source.dropped else ""
+        return f"{words}: {cause}" if (cause := self._troubles.get(("fault", "the station"))) else words
 
     def _say(self, kind: str, message: str) -> None:
         event = self._history.note(kind, message)
