@@ -32,15 +32,15 @@ def test_equation_1_v_v_attention():
 def literal_ccb(patches, weights, iterations):
     count = weights["ccb_predict"].shape[1]
 
-    def averages(shares):
-        totals = [sum(shares[n, k] * patch for n, patch in enumerate(patches)) for k in range(count)]
+    def averages(shares, points):
+        totals = [sum(shares[n, k] * point for n, point in enumerate(points)) for k in range(count)]
         return torch.stack([total / max(shares[:, k].sum(), 1e-9) for k, total in enumerate(totals)])
 
-    shares = F.one_hot((patches @ weights["ccb_predict"]).argmax(dim=1), count).float()
-    centroids = averages(shares)
+    centred = patches - patches.mean(dim=0)
+    shares = F.one_hot((centred @ weights["ccb_predict"]).argmax(dim=1), count).float()
     for _ in range(iterations):
-        shares = (F.cosine_similarity(patches[:, None], centroids[None], dim=2) / 0.1).softmax(dim=1)
-        centroids = averages(shares)
+        shares = (F.cosine_similarity(centred[:, None], averages(shares, centred)[None], dim=2) / 0.1).softmax(dim=1)
+    centroids = averages(shares, patches)
     attended = F.scaled_dot_product_attention(
         *(centroids @ weights[f"ccb_{name}"] for name in ("query", "key", "value"))
     )
@@ -51,13 +51,23 @@ def literal_ccb(patches, weights, iterations):
 def test_algorithm_1(iterations):
     patches = F.normalize(torch.randn(60, 8, generator=seeded(1)))
     weights = ccb.new_weights(8, 4, seeded()) | {"ccb_rebuild": torch.randn(8, 8, generator=seeded(2))}
+    weights["ccb_attended"] = torch.randn(64, 8, generator=seeded(3)) / 8
     found = ccb.consult(patches[None], weights, iterations=iterations)[0]
     assert_close(found, literal_ccb(patches, weights, iterations), atol=1e-4, rtol=1e-4)
 
 
-def test_an_untrained_ccb_changes_nothing():
-    patches = torch.randn(1, 9, 8)
-    assert_close(ccb.consult(patches, ccb.new_weights(8, 20, seeded())), patches)
+def test_patches_that_are_nearly_alike_are_still_grouped_and_each_is_given_its_own_groups_mean():
+    groups = torch.arange(30) % 3
+    patches = F.normalize(3 + torch.eye(16)[groups] + 0.01 * torch.randn(30, 16, generator=seeded()))
+    assert (patches @ patches.T).min() > 0.99
+    weights, layers = ccb.new_weights(16, 20, seeded(), gain=0.5), torch.randn(2, 30, 4, generator=seeded())
+
+    def group_means(values):
+        return torch.stack([values[..., groups == group, :].mean(dim=-2) for group in groups], dim=-2)
+
+    assert_close(ccb.consult(patches[None], weights)[0], patches + group_means(patches) / 2, atol=1e-3, rtol=0)
+    assignment = ccb.assign(patches[None], weights["ccb_predict"], 0.1, 1)
+    assert_close(ccb.consult_layers(layers, assignment, 0.5), layers + group_means(layers) / 2, atol=0.02, rtol=0)
 
 
 def test_empty_centroids_give_finite_values_and_gradients():
@@ -85,10 +95,35 @@ def test_equations_4_to_7():
     assert alignment.triplet_loss(image, TEXT, 0.1).item() == pytest.approx(triplet)
     assert alignment.triplet_loss(image.flip(1), TEXT, 0).item() == 0
     assert alignment.total_loss(patches, image, TEXT, 2, 0.1).item() == pytest.approx(local + triplet + whole)
+    weighted = alignment.total_loss(patches, image, TEXT, 2, 0.1, (2, 3, 5)).item()
+    assert weighted == pytest.approx(2 * local + 3 * triplet + 5 * whole)
+    # Without the global loss, the triplet keeps its anchor.
+    assert alignment.total_loss(patches, image, TEXT, 2, 0.1, (1, 1, 0)).item() == pytest.approx(local + triplet)
+
+
+def test_promptads_losses():
+    text = torch.tensor([[1.0, 0], [0, 1], [-1, 0]])
+    each = alignment.normality_loss(torch.tensor([[1.0, 0]]), text, 1).item()
+    assert each == pytest.approx(math.log(1 + math.exp(-1) + math.exp(-2)))
+    assert_close(alignment.anchors(text), torch.tensor([[1, 0], [-(0.5**0.5), 0.5**0.5]]))
+    assert alignment.alignment_loss(text[:2], text[2:]).item() == pytest.approx(1.5**2 + 0.5**2)
 
 
 def test_the_projector_starts_as_the_identity():
     assert_close(alignment.project_text(TEXT, alignment.new_projector(2, seeded())), TEXT)
+
+
+def test_a_left_out_images_part_in_training_is_taken_back():
+    images = F.normalize(torch.randn(4, 2, generator=seeded()) + 2)
+
+    def trained(mean):
+        return TEXT + torch.stack([0.1 * mean, -0.2 * mean])
+
+    everything, others = images.mean(dim=0), images[1:].mean(dim=0)
+    pull = alignment.pull_of(TEXT, trained(everything), everything)
+    found = alignment.as_if_trained_on(trained(everything), pull, everything, others)
+    assert pull.item() == pytest.approx(0.3)
+    assert_close(found.diff(dim=0), trained(others).diff(dim=0))
 
 
 def test_equations_19_and_20():

@@ -56,6 +56,23 @@ def test_no_weight_above_lambda_gives_prototype_distance_one():
     assert ictr.memory_distance(patches, prototypes, cosines).tolist() == [[1.5] * 3]
 
 
+def test_with_a_fallback_the_distance_does_not_leap_where_the_last_weight_passes_lambda():
+    bank = torch.tensor([[[1.0, 0]]])
+    patches = torch.tensor([[[cosine, (1 - cosine**2) ** 0.5] for cosine in (0.641, 0.639)]])
+    cosines = ictr.patch_cosines(patches, bank, torch.ones(1))
+    found = ictr.memory_distance(
+        patches, ictr.prototypes(cosines, torch.ones(1, 1), bank, 0.64), cosines, fall_back=True
+    )
+    assert_close(found, torch.tensor([[0.718, 0.722]]))
+
+
+def test_peers_stand_for_all_references_in_the_least_similarity():
+    query, references, peers = units(8), units(5, 8, seed=1), torch.tensor([0, 3, 4])
+    literal = (1 + references @ query - (references @ references[[0, 3]].T).amin(dim=1)) ** 2
+    found = ictr.class_token_weights(query[None], references[None], torch.tensor([1, 1, 1, 1, 0.0]), peers)
+    assert_close(found[0], literal)
+
+
 def test_equation_7_takes_100_neighbours_on_the_papers_grid():
     patches = units(37 * 37, 8)
     literal = 1 - (patches @ patches.T).topk(100).values.mean(dim=1)
@@ -98,6 +115,7 @@ def test_equations_15_and_16_fuse():
     language, memory = torch.tensor([[0.0, 1.0], [0.2, 0.6]]), torch.tensor([[0.2, 0.4], [0.4, 0.8]])
     assert_close(vlpf.fuse_maps(language, memory), torch.tensor([0.2, 0.7]))
     assert_close(vlpf.fuse_scores(torch.tensor(0.2), memory), torch.tensor(0.4))
+    assert_close(vlpf.fuse_scores(torch.tensor(0.2), memory, 0.2, patches=2), torch.tensor(0.2 * 0.2 + 0.8 * 0.45))
 
 
 def test_focal_and_dice_losses():

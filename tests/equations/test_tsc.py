@@ -15,10 +15,10 @@ def batch(count):
     return is_bad + random.normal(size=count), features, is_bad
 
 
-def literal(scores, features):
+def literal(scores, features, neighbours=(11, 13, 15), percentile=70, alpha=0.9, weights=(1, 1, 1)):
     similarity, count = cosine_similarity(features), len(scores)
-    theta, settled = np.percentile(similarity, 70), []
-    for least in (11, 13, 15):
+    theta, settled = np.percentile(similarity, percentile), []
+    for least in neighbours:
         graph = np.zeros((count, count))
         for i in range(count):
             others = sorted(set(range(count)) - {i}, key=lambda j: -similarity[i, j])
@@ -26,9 +26,9 @@ def literal(scores, features):
                 graph[i, j] = max(similarity[i, j], 1e-9)
         current = scores
         for _ in range(400):
-            current = 0.9 * (graph / graph.sum(axis=1, keepdims=True)) @ current + 0.1 * scores
+            current = alpha * (graph / graph.sum(axis=1, keepdims=True)) @ current + (1 - alpha) * scores
         settled.append(current)
-    mean = np.mean(settled, axis=0)
+    mean = sum(weight * one for weight, one in zip(weights, settled, strict=True))
     return (mean - mean.min()) / (mean.max() - mean.min()) * (scores.max() - scores.min()) + scores.min()
 
 
@@ -36,6 +36,13 @@ def literal(scores, features):
 def test_matches_the_literal_iteration(count):
     scores, features, _ = batch(count)
     np.testing.assert_allclose(tsc.self_calibrate(scores, features), literal(scores, features), atol=1e-8)
+
+
+def test_every_number_can_be_set():
+    scores, features, _ = batch(40)
+    numbers = {"neighbours": (2, 9), "percentile": 90, "alpha": 0.6, "weights": (3, 1)}
+    found = tsc.self_calibrate(scores, features, **numbers)
+    np.testing.assert_allclose(found, literal(scores, features, **numbers), atol=1e-8)
 
 
 @pytest.mark.parametrize("operator", tsc.OPERATORS)

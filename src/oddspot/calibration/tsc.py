@@ -79,8 +79,12 @@ def self_calibrate(
     neighbours: Sequence[int] = (11, 13, 15),
     percentile: float = 70,
     alpha: float = 0.9,
+    weights: Sequence[float] = (),
 ) -> np.ndarray:
-    """(images,) scores and (images, width) global features, to calibrated scores over the same range."""
+    """(images,) scores and (images, width) global features, to calibrated scores over the same range.
+
+    `weights` go with the counts in `neighbours`. With none, all weigh the same.
+    """
     scores = np.asarray(scores, np.float64)
     if len(scores) < 2 or np.ptp(scores) == 0:
         return scores
@@ -90,6 +94,7 @@ def self_calibrate(
         similarity = cosine_graph(features[part])
         theta = float(np.percentile(similarity, percentile))
         graphs = (adjacency(similarity, neighbour_counts(similarity, least, theta)) for least in neighbours)
+        settled = [OPERATORS[operator](graph, scores[part], alpha) for graph in graphs]
         # Equation 16.
-        calibrated[part] = np.mean([OPERATORS[operator](graph, scores[part], alpha) for graph in graphs], axis=0)
+        calibrated[part] = np.average(settled, axis=0, weights=weights or None)
     return rescale(calibrated, scores)

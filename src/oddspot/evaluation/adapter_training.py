@@ -19,7 +19,6 @@ from oddspot.images.readers.dispatch import read
 from oddspot.images.transforms.intensity import Intensity, Levels
 from oddspot.images.transforms.resize import resize
 from oddspot.methods import new_method
-from oddspot.methods.papers.adapter import AdapterTraining, example_of
 from oddspot.methods.papers.adapter_file import Adapter, AdapterHeader, read_adapter
 from oddspot.methods.papers.remp_ad import LanguageGuided
 from oddspot.runtime import Arrays, Runtime
@@ -35,12 +34,16 @@ def _example(method: LanguageGuided[Any, Any], case: Case, text: np.ndarray) -> 
     except ImageError as error:
         raise ImageError(f"{case.image}: {error}") from error
     mask = case.mask(size)
-    return example_of(method.encode(picture), text, np.zeros(size, bool) if mask is None else mask)
+    return method.example(picture, np.zeros(size, bool) if mask is None else mask, text)
 
 
 def _is_same_training(first: AdapterHeader, second: AdapterHeader) -> bool:
     """An earlier release knew fewer settings, so both are spelled out with today's."""
     settings = [pinned(checked(json.loads(header.settings))) for header in (first, second)]
+    for one in settings:
+        # Training never reads the memory, whose defaults differ between releases.
+        for name in ("memory_depths", "bank"):
+            one.options.pop(name, None)
     return (first.fits, first.sets, settings[0]) == (second.fits, second.sets, settings[1])
 
 
@@ -89,7 +92,7 @@ def train_adapter(
         return file
 
     files = list(progress(method.runtime.map(encoded, cases), "Encoding", len(cases)))
-    training = AdapterTraining(load_file(files[0]), method.options, method.settings.seed, method.runtime.torch_device)
+    training = method.training(load_file(files[0]))
     if earlier:
         training.restore(earlier.arrays)
         header.losses = earlier.header.losses

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddspot.calibration.threshold import TINY
 from oddspot.calibration.tsc import self_calibrate
+from oddspot.config.tsc_options import TscOptions
 from oddspot.model.model import Model
 from oddspot.pipeline.predictor import Predictor
 from oddspot.pipeline.scored import ScoredInput
@@ -39,6 +40,12 @@ class _Notes:
                     self.scores.append(max(scores))
                     self.embeddings.append(np.mean([tile.embedding for tile in frame.tiles], axis=0))
             yield scored
+
+
+def _propagated(scores: np.ndarray, embeddings: np.ndarray, tsc: TscOptions) -> np.ndarray:
+    return self_calibrate(
+        scores, embeddings, tsc.operator, tsc.neighbours, tsc.percentile, tsc.alpha, tsc.neighbour_weights
+    )
 
 
 def _adjustment(alone: np.ndarray, scores: np.ndarray, model: Model, *, by_tsc: bool) -> Callable[[Result], Result]:
@@ -81,6 +88,6 @@ def judge_batch(
             spool = stack.enter_context(spooled(notes.taken_from(progress(again, "Comparing", len(spool)))))
         scores = np.array(notes.scores)
         if by_tsc := method.uses_tsc(together):
-            scores = self_calibrate(scores, np.array(notes.embeddings), method.options.operator)
+            scores = _propagated(scores, np.array(notes.embeddings), method.options)
         adjust = _adjustment(np.array(alone.scores), scores, predictor.model, by_tsc=by_tsc)
         yield from (judge(predictor, scored, adjust) for scored in spool)

@@ -1,6 +1,6 @@
 """CCB/TSC's projector, losses and fusion: equations 4 to 7 and 18 to 20."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -21,7 +21,10 @@ def project_text(text: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
 
 
 def normality_loss(features: Tensor, text: Tensor, scale: float) -> Tensor:
-    """Equation 5 on patches and equation 7 on global features, all of them normal."""
+    """Equation 5 on patches and equation 7 on global features, all of them normal.
+
+    `text` is the normal embedding, and then one or more abnormal ones.
+    """
     return -(scale * unit(features) @ text.T).log_softmax(dim=-1)[..., 0].mean()
 
 
@@ -31,16 +34,44 @@ def triplet_loss(features: Tensor, text: Tensor, margin: float) -> Tensor:
     return F.relu(distances[..., 0] - distances[..., 1] + margin).mean()
 
 
-def total_loss(patches: Tensor, image: Tensor | None, text: Tensor, scale: float, margin: float) -> Tensor:
-    """Equation 4. Without global features the triplet takes the mean patch, and equation 7 is left out."""
-    if image is None:
-        return normality_loss(patches, text, scale) + triplet_loss(patches.mean(dim=1), text, margin)
-    return sum(normality_loss(part, text, scale) for part in (patches, image)) + triplet_loss(image, text, margin)
+def anchors(text: Tensor) -> Tensor:
+    """The normal embedding, and the mean of the abnormal ones that follow it."""
+    return unit(torch.stack([text[0], text[1:].mean(dim=0)]))
 
 
-def text_lead(patches: Tensor, image: Tensor, text: Tensor) -> Tensor:
-    """Equation 18 on the global feature, averaged with the same on each patch so that it makes a map."""
-    return (abnormal_lead(patches, text) + abnormal_lead(image, text)) / 2
+def total_loss(
+    patches: Tensor, image: Tensor, text: Tensor, scale: float, margin: float, weights: Sequence[float] = (1, 1, 1)
+) -> Tensor:
+    """Equation 4. `weights` are those of the patch, triplet and global losses."""
+    return (
+        weights[0] * normality_loss(patches, text, scale)
+        + weights[1] * triplet_loss(image, anchors(text), margin)
+        + weights[2] * normality_loss(image, text, scale)
+    )
+
+
+def alignment_loss(written: Tensor, learned: Tensor) -> Tensor:
+    """PromptAD's: the squared distance between the means of the two kinds of abnormal prompt."""
+    return (written.mean(dim=0) - learned.mean(dim=0)).square().sum()
+
+
+def pull_of(before: Tensor, after: Tensor, trained_on: Tensor) -> Tensor:
+    """How many times training took its images' mean feature from the prompts' difference, abnormal less normal."""
+    change = (after[1] - after[0]) - (before[1] - before[0])
+    return -(change @ trained_on) / (trained_on @ trained_on)
+
+
+def as_if_trained_on(text: Tensor, pull: Tensor, trained_on: Tensor, instead: Tensor) -> Tensor:
+    """The prompts, to first order, had their training images had another mean feature.
+
+    Images that were trained on look more normal than other good ones. This takes a left-out one's part back.
+    """
+    return torch.stack([text[0] + pull * (instead - trained_on), text[1]])
+
+
+def text_lead(patches: Tensor, image: Tensor, text: Tensor, patch_weight: float = 0.5) -> Tensor:
+    """Equation 18 for each patch: on the global feature, with a share of the same on the patch itself."""
+    return patch_weight * abnormal_lead(patches, text) + (1 - patch_weight) * abnormal_lead(image, text)
 
 
 def mean_distance(cosines: Tensor, allowed: Tensor) -> Tensor:

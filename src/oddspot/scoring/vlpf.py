@@ -5,16 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from oddspot.scoring.basics import cell_places, mean_of_highest_share, unit
-
-# The paper takes 100 neighbours on a grid of 37 x 37.
-NEIGHBOUR_SHARE = 100 / 37**2
+from oddspot.scoring.basics import cell_places, mean_of_highest, mean_of_highest_share, unit
 
 
-def vision_prior(patches: Tensor) -> Tensor:
+def vision_prior(patches: Tensor, neighbour_share: float = 100 / 37**2) -> Tensor:
     """Equation 7. (batch, patches, width) to (batch, patches): how unlike the rest of its image a patch is."""
     patches = unit(patches)
-    return 1 - mean_of_highest_share(patches @ patches.transpose(1, 2), NEIGHBOUR_SHARE)
+    return 1 - mean_of_highest_share(patches @ patches.transpose(1, 2), neighbour_share)
 
 
 def vision_mask(prior: Tensor, cut: float | None) -> Tensor:
@@ -61,11 +58,16 @@ def mix_regions(features: Tensor, regions: Tensor, region_weight: float = 0.2) -
     return torch.where(regions.sum(dim=2, keepdim=True) > 1.5, mixed, features)
 
 
-def fuse_maps(language: Tensor, memory: Tensor) -> Tensor:
+def fuse_maps(language: Tensor, memory: Tensor, language_weight: float = 0.5) -> Tensor:
     """Equation 15, before upsampling, which is linear."""
-    return (language.mean(dim=0) + memory.mean(dim=0)) / 2
+    return language_weight * language.mean(dim=0) + (1 - language_weight) * memory.mean(dim=0)
 
 
-def fuse_scores(language_score: Tensor, memory: Tensor) -> Tensor:
+def peak(values: Tensor, patches: int) -> Tensor:
+    """The mean of a map's highest few values. With one, it is the papers' maximum."""
+    return mean_of_highest(values, values.new_ones(1) * patches)
+
+
+def fuse_scores(language_score: Tensor, memory: Tensor, language_weight: float = 0.5, patches: int = 1) -> Tensor:
     """Equation 16."""
-    return (language_score + memory.mean(dim=0).max()) / 2
+    return language_weight * language_score + (1 - language_weight) * peak(memory.mean(dim=0), patches)

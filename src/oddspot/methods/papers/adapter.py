@@ -33,8 +33,8 @@ def dice_loss(probability: Tensor, mask: Tensor) -> Tensor:
 
 
 class AdapterTraining:
-    def __init__(self, example: Arrays, options: VlpfOptions, seed: int, device: str) -> None:
-        self.options, self.seed, self.device = options, seed, device
+    def __init__(self, example: Arrays, options: VlpfOptions, seed: int, device: str, *, bf16: bool) -> None:
+        self.options, self.seed, self.device, self.bf16 = options, seed, device, bf16
         layers, _, width = example["guided"].shape
         text_width = example["text"].shape[1]
         generator = torch.Generator().manual_seed(seed)
@@ -48,7 +48,8 @@ class AdapterTraining:
     def _loss(self, example: Arrays) -> Tensor:
         inputs = tensors(example, self.device)
         inputs |= self.weights | {"guided": inputs["guided"].float()}
-        maps = language_maps(inputs, self.options, example["grid"].size).unflatten(1, example["grid"].shape)
+        with torch.autocast("cpu", enabled=self.bf16):
+            maps = language_maps(inputs, self.options, example["grid"].size).unflatten(1, example["grid"].shape)
         maps = F.interpolate(maps[None], example["mask"].shape, mode="bilinear")[0]
         return (focal_loss(maps, inputs["mask"]) + dice_loss(maps, inputs["mask"])).sum()
 

@@ -7,9 +7,12 @@ import torch
 
 from oddspot.runtime import Arrays
 from oddspot.scoring.coreset import farthest_points
+from oddspot.support.sampling import evenly
 
 # The bank may grow to this many budgets before it is thinned again.
 SLACK = 3
+# CTB compares each view with at most this many others.
+MOST_PEERS = 64
 
 
 def _thinned(parts: list[Arrays], budget: int) -> Arrays:
@@ -19,7 +22,10 @@ def _thinned(parts: list[Arrays], budget: int) -> Arrays:
 
 
 def build_bank(encoded: Iterable[Arrays], budget: int) -> Arrays:
-    """`bank` is (layers, rows, width), and `bank_view` and `bank_cell` say where each row came from."""
+    """`bank` is (layers, rows, width), and `bank_view` and `bank_cell` say where each row came from.
+
+    Features of a turned copy hold `origin`: the picture's number, and the turn.
+    """
     parts: list[Arrays] = []
     views, classes = [], []
     for index, features in enumerate(encoded):
@@ -32,10 +38,14 @@ def build_bank(encoded: Iterable[Arrays], budget: int) -> Arrays:
         if "refined" in features:
             part["bank_refined"] = features["refined"].astype(np.float16)
         parts.append(part)
-        views.append((index, 0, *features["grid"].shape))
+        views.append((*features.get("origin", (index, 0)), *features["grid"].shape))
         classes.append(features["classes"])
         if sum(len(part["bank"]) for part in parts) > SLACK * budget:
             parts = [_thinned(parts, budget)]
     state = _thinned(parts, budget)
     state["bank"] = np.ascontiguousarray(state["bank"].swapaxes(0, 1))
-    return state | {"views": np.array(views, np.int64), "bank_classes": np.stack(classes, axis=1)}
+    return state | {
+        "views": np.array(views, np.int64),
+        "bank_classes": np.stack(classes, axis=1),
+        "bank_peers": np.array(evenly(len(views), MOST_PEERS), np.int64),
+    }

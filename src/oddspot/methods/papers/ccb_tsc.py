@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oddspot.config.paper_options import CcbOptions
-from oddspot.methods.base import evenly
 from oddspot.methods.papers.paper import PaperMethod
-from oddspot.methods.papers.prompts import Phrases, phrases_for
 from oddspot.methods.papers.state import CcbState
 from oddspot.runtime import Arrays
 from oddspot.support.progress import Progress
+from oddspot.support.sampling import evenly
 from oddspot.support.spec import ModuleSpec
 
 if TYPE_CHECKING:
@@ -19,24 +18,36 @@ if TYPE_CHECKING:
 
 # Training draws its batches from this many references. The bank takes them all.
 MOST_TRAINED_ON = 64
+# The options that the scorer reads. They become constants of its graph, and so its key.
+SCORER_OPTIONS = {
+    *("ccb", "temperature", "iterations", "ccb_gain", "memory", "sparsity", "fallback", "refined_memory"),
+    *("language", "logit_scale", "centred_text", "usual_probability", "patch_text_weight", "peak_patches"),
+}
 
 
 class CcbTsc(PaperMethod[CcbOptions, CcbState]):
     """docs/papers.md maps it to the paper."""
 
+    revision = 2
     state_type = CcbState
+
+    def usual_spread(self, typical_score: float) -> float:
+        return 0.1 * typical_score
 
     def encoders(self) -> list[ModuleSpec]:
         if not self.has_text:
             return [self.memory_encoder()]
-        taps, memory, vv_attention = self.taps(self.backbone), self.shares_backbone, self.options.vv_attention
+        taps, memory, vv_attention = self.taps, self.shared_memory, self.options.vv_attention
 
         def build() -> "nn.Module":
             from oddspot.methods.papers.encoders import TwoStreamEncoder
 
-            return TwoStreamEncoder(self.backbone, taps, memory=memory, vv_attention=vv_attention)
+            return TwoStreamEncoder(self.backbone, taps, memory, vv_attention=vv_attention)
 
-        return self.with_memory(ModuleSpec(f"two streams {self.backbone.digest} {taps} {memory} {vv_attention}", build))
+        key = f"two streams {self.backbone.digest} {self.backbone.shape} {taps} {memory} {vv_attention}"
+        encoders = self.with_memory(ModuleSpec(key, build))
+        # Both give an `embedding`, and TSC gets the last one's.
+        return encoders[::-1] if self.options.graph == "global" else encoders
 
     def matcher(self) -> ModuleSpec:
         def build() -> "nn.Module":
@@ -44,28 +55,29 @@ class CcbTsc(PaperMethod[CcbOptions, CcbState]):
 
             return CcbScorer(self.options, has_text=self.has_text)
 
-        switches = {"ccb", "temperature", "iterations", "memory", "sparsity", "refined_memory", "language"}
-        return ModuleSpec(f"ccb {self.options.model_dump(include=switches)} {self.has_text}", build)
+        return ModuleSpec(f"ccb {self.options.model_dump(include=SCORER_OPTIONS)} {self.has_text}", build)
 
     def learn(self, pictures: Sequence[np.ndarray], previous: CcbState | None, progress: Progress) -> CcbState:
         from oddspot.methods.papers.bank import build_bank
-        from oddspot.methods.papers.prompt_learning import train
-        from oddspot.methods.papers.scorers import local_features, refine
+        from oddspot.methods.papers.prompt_learning import PromptTraining
+        from oddspot.methods.papers.scorers import consulted
         from oddspot.runtime.tracing import tensors
 
-        name = self.object_name
-        chosen = evenly(len(pictures), MOST_TRAINED_ON)
+        options, chosen = self.options, evenly(len(pictures), MOST_TRAINED_ON)
         encoded = list(self.encode_all((pictures[index] for index in chosen), len(chosen), progress))
-        phrases = phrases_for(name, self.options)
-        # The normal prompt is learned, and has no words but the object's unless the user gives some.
-        phrases = phrases if self.options.normal_prompts else Phrases((name,), phrases.abnormal)
-        learned = train(encoded, self.backbone, name, phrases, self.options, self.settings.seed, progress)
-        weights = tensors(learned)
+        training = PromptTraining(encoded, self.backbone, self.object_name, options, self.settings.seed)
+        learned = training.run(progress, bf16=self.trains_in_bf16)
+        summaries = []
 
-        def with_refined(features: Arrays) -> Arrays:
-            local = local_features(tensors(features), has_text=self.has_text)
-            return features | {"refined": refine(local[None], weights, self.options)[0].numpy()}
+        def for_bank(features: Arrays) -> Arrays:
+            inputs = tensors(features | learned)
+            inputs |= consulted(inputs, options, has_text=self.has_text)
+            summaries.append(
+                [features["image" if self.has_text else "embedding"], inputs["refined"].mean(dim=0).numpy()]
+            )
+            kept = ("layers", "refined") if options.refined_memory else ("layers",)
+            return features | {name: inputs[name].numpy() for name in kept}
 
         everything = encoded if len(chosen) == len(pictures) else self.encode_all(pictures, len(pictures), progress)
-        rows = map(with_refined, everything) if self.options.refined_memory else everything
-        return CcbState(**build_bank(rows, self.options.bank), **learned)
+        bank = build_bank(map(for_bank, everything), options.bank)
+        return CcbState(**bank, **learned, summaries=np.array(summaries, np.float32))

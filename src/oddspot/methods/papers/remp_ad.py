@@ -10,20 +10,29 @@ import numpy as np
 from oddspot.config.paper_options import MuscOptions, RempOptions, VlpfOptions
 from oddspot.errors import UsageError
 from oddspot.images.transforms.painting import paint_defects
-from oddspot.methods.base import StateType, evenly
+from oddspot.images.transforms.turns import TURNS, turned
+from oddspot.methods.base import StateType
 from oddspot.methods.papers.adapter_file import read_adapter
-from oddspot.methods.papers.paper import PaperMethod
+from oddspot.methods.papers.paper import PaperMethod, blocks_at
 from oddspot.methods.papers.prompts import phrases_for
 from oddspot.methods.papers.state import LanguageState, MuscState, RempState
 from oddspot.runtime import Arrays
 from oddspot.support.progress import Progress
+from oddspot.support.sampling import evenly
 from oddspot.support.spec import ModuleSpec
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from oddspot.methods.papers.adapter import AdapterTraining
+
 VlpfOptionsType = TypeVar("VlpfOptionsType", bound=VlpfOptions)
-REWEIGHTED_DEPTHS = (0.5, 0.75, 1.0)
+# The options that each graph reads. They become its constants, and so its key.
+PRIOR_OPTIONS = {"prior_share", "prior_cut", "prior_weights"}
+FUSION_OPTIONS = {
+    *("language", "vlpf", "regions", "logit_scale", "language_cut", "region_weight"),
+    *("map_text_weight", "text_weight", "peak_patches"),
+}
 
 
 class LanguageGuided(PaperMethod[VlpfOptionsType, StateType]):
@@ -32,21 +41,21 @@ class LanguageGuided(PaperMethod[VlpfOptionsType, StateType]):
     def prior_encoder(self) -> ModuleSpec:
         if not self.has_text:
             raise UsageError(f"{self.backbone.name} has no text encoder: set language=false, or choose another")
-        taps, memory, cut = self.taps(self.backbone), self.shares_backbone, self.options.prior_cut
-        reweights = self.options.vlpf and self.options.reweight
-        reweighted = [self.backbone.shape.block_at(depth) for depth in REWEIGHTED_DEPTHS if reweights]
+        backbone, options, memory = self.backbone, self.options, self.shared_memory
+        reweighted = blocks_at(backbone, options.reweighted_depths if options.vlpf and options.reweight else ())
 
         def build() -> "nn.Module":
             from oddspot.methods.papers.encoders import PriorEncoder
 
-            return PriorEncoder(self.backbone, taps, memory=memory, reweighted=reweighted, cut=cut)
+            return PriorEncoder(backbone, self.taps, memory, reweighted, options)
 
-        return ModuleSpec(f"prior {self.backbone.digest} {taps} {memory} {reweighted} {cut}", build)
+        read = options.model_dump(include=PRIOR_OPTIONS)
+        return ModuleSpec(f"prior {backbone.digest} {backbone.shape} {self.taps} {memory} {reweighted} {read}", build)
 
     @property
     def adapter_fits(self) -> str:
         """An adapter is of use only on the tokens that it was trained on."""
-        return f"{self.backbone.digest} {self.taps(self.backbone)}"
+        return f"{self.backbone.digest} {self.taps}"
 
     @classmethod
     def salvaged(cls, arrays: Arrays) -> LanguageState | None:
@@ -59,16 +68,26 @@ class LanguageGuided(PaperMethod[VlpfOptionsType, StateType]):
 
         return ensemble(self.backbone, phrases_for(name, self.options))
 
-    def _train_on_painted(self, pictures: Sequence[np.ndarray], text: np.ndarray, progress: Progress) -> Arrays:
-        from oddspot.methods.papers.adapter import AdapterTraining, example_of
+    def example(self, picture: np.ndarray, mask: np.ndarray, text: np.ndarray) -> Arrays:
+        """What the projection's training keeps of one picture and the mask of its defects."""
+        from oddspot.methods.papers.adapter import example_of
 
+        return example_of(self.encode_by(self.prior_encoder(), picture), text, mask)
+
+    def training(self, example: Arrays) -> "AdapterTraining":
+        """An untrained projection for examples like this one, and its optimiser."""
+        from oddspot.methods.papers.adapter import AdapterTraining
+
+        seed, device = self.settings.seed, self.runtime.torch_device
+        return AdapterTraining(example, self.options, seed, device, bf16=self.trains_in_bf16)
+
+    def _train_on_painted(self, pictures: Sequence[np.ndarray], text: np.ndarray, progress: Progress) -> Arrays:
         count = self.options.painted
         random = np.random.default_rng(self.settings.seed)
         chosen = np.resize(evenly(len(pictures), count), count)
         painted = [paint_defects(pictures[index], random) for index in chosen]
-        encoded = self.encode_all((picture for picture, _ in painted), count, progress)
-        examples = [example_of(features, text, mask) for features, (_, mask) in zip(encoded, painted, strict=True)]
-        training = AdapterTraining(examples[0], self.options, self.settings.seed, self.runtime.torch_device)
+        examples = list(progress(self.runtime.map(lambda pair: self.example(*pair, text), painted), "Learning", count))
+        training = self.training(examples[0])
         epochs = progress(range(self.options.epochs), "Training", self.options.epochs)
         losses = [training.run_epoch(examples[i] for i in training.order(count, epoch)) for epoch in epochs]
         return training.adapter() | {"losses": np.array(losses, np.float32)}
@@ -91,7 +110,15 @@ class LanguageGuided(PaperMethod[VlpfOptionsType, StateType]):
 class RempAd(LanguageGuided[RempOptions, RempState]):
     """docs/papers.md maps it to the paper."""
 
+    revision = 2
     state_type = RempState
+
+    @property
+    def memory_depths(self) -> Sequence[float]:
+        return self.options.depths if self.shares_backbone else self.options.memory_depths
+
+    def usual_spread(self, typical_score: float) -> float:
+        return 0.14 * typical_score
 
     def encoders(self) -> list[ModuleSpec]:
         return self.with_memory(self.prior_encoder()) if self.options.language else [self.memory_encoder()]
@@ -102,14 +129,22 @@ class RempAd(LanguageGuided[RempOptions, RempState]):
 
             return RempScorer(self.options, self.cells)
 
-        switches = {"gpr", "ctb", "sparsity", "language", "vlpf", "regions"}
+        switches = FUSION_OPTIONS | {"gpr", "ctb", "sparsity", "fallback"}
         return ModuleSpec(f"remp-ad {self.options.model_dump(include=switches)} {self.cells}", build)
 
     def learn(self, pictures: Sequence[np.ndarray], previous: RempState | None, progress: Progress) -> RempState:
         from oddspot.methods.papers.bank import build_bank
 
         language = self.learn_language(pictures, previous, progress)
-        encoded = self.encode_all(pictures, len(pictures), progress)
+        turns = TURNS[: max(1, self.options.turned_views // len(pictures))]
+        views = [(index, turn) for index in range(len(pictures)) for turn in turns]
+        encoder = self.encoders()[-1]
+
+        def encode(view: tuple[int, int]) -> Arrays:
+            picture = np.ascontiguousarray(turned(pictures[view[0]], view[1]))
+            return self.encode_by(encoder, picture) | {"origin": np.array(view)}
+
+        encoded = progress(self.runtime.map(encode, views), "Learning", len(views))
         return RempState(**build_bank(encoded, self.options.bank), **language)
 
 
@@ -133,7 +168,7 @@ class Musc(LanguageGuided[MuscOptions, MuscState]):
 
             return MuscScorer(self.options, self.cells, self._source)
 
-        switches = self.options.model_dump(include={"language", "vlpf", "regions"})
+        switches = self.options.model_dump(include=FUSION_OPTIONS | {"neighbourhoods", "closest_share"})
         return ModuleSpec(f"musc {switches} {self.cells} {self._source}", build)
 
     def _others(self, encoded: Iterable[Arrays], pictures: Iterable[int]) -> Arrays:
@@ -142,7 +177,8 @@ class Musc(LanguageGuided[MuscOptions, MuscState]):
 
         tokens, views = [], []
         for features, picture in zip(map(tensors, encoded), pictures, strict=True):
-            tokens.append(neighbourhood_tokens(features[self._source], features["grid"]).numpy())
+            layers = neighbourhood_tokens(features[self._source], features["grid"], self.options.neighbourhoods)
+            tokens.append(layers.numpy())
             views.append((picture, 0, *features["grid"].shape))
         return {"others": np.stack(tokens, axis=1), "views": np.array(views, np.int64)}
 

@@ -15,8 +15,9 @@ class MemoryState(State):
     bank: np.ndarray
     bank_view: np.ndarray
     bank_cell: np.ndarray
-    # (layers, views, width): each reference's class token.
+    # (layers, views, width): each view's class token, and the views that CTB compares the others with.
     bank_classes: np.ndarray
+    bank_peers: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +49,13 @@ class MuscState(LanguageState):
 class CcbState(MemoryState):
     """CCB/TSC."""
 
-    # (2, text width): the learned prompts' embeddings, and the references' mean lead of abnormal over normal.
+    # (2, text width): the learned prompts' embeddings.
     text: np.ndarray
-    usual_lead: np.ndarray
     losses: np.ndarray
+    # (views, 2, text width): each reference's global feature, and the mean of its refined patches.
+    summaries: np.ndarray
+    # (1): how far training moved the prompts' difference against the references' mean global feature.
+    pull: np.ndarray
     # (rows, text width): the bank's patches after CCB.
     bank_refined: np.ndarray | None = None
     # CCB's weights, as `scoring.ccb.new_weights` names them.
