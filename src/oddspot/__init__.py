@@ -8,12 +8,13 @@ from oddspot.errors import ImageError, ModelFileError, OddspotError, UsageError,
 if TYPE_CHECKING:
     from oddspot.detector import Detector
     from oddspot.pipeline.folder_run import Outputs, Summary
-    from oddspot.result import Region, Result, Zone
+    from oddspot.result import Finding, Region, Result, Zone
     from oddspot.sinks.history import Filter, History, HistoryError, Record
 
 __all__ = [
     "Detector",
     "Filter",
+    "Finding",
     "History",
     "HistoryError",
     "ImageError",
@@ -34,6 +35,7 @@ _HOMES = {
     "Detector": "detector",
     "Outputs": "pipeline.folder_run",
     "Summary": "pipeline.folder_run",
+    "Finding": "result",
     "Region": "result",
     "Result": "result",
     "Zone": "result",

@@ -28,11 +28,11 @@ def taught(fitted):
 
 def test_a_part_that_passed_is_flagged_once_it_is_shown_and_so_is_another_photo_of_it(fitted):
     missed = faint(8, "crack")
-    again = np.roll(missed, (2, 3), axis=(0, 1))
+    again = np.roll(missed, (11, -9), axis=(0, 1))
     assert not any(result.is_anomalous for result in fitted.predict_many([missed, again]))
     detector = copy.copy(fitted).add(bad=missed)
     assert [result.reason for result in detector.predict_many([missed, again])] == ["like a known defect"] * 2
-    assert not any(result.is_anomalous for result in detector.predict_many([part(seed) for seed in range(4, 8)]))
+    assert not any(result.is_anomalous for result in detector.predict_many([part(seed) for seed in range(4, 9)]))
 
 
 def test_a_type_is_named_and_a_kind_that_was_never_shown_is_still_caught(taught):

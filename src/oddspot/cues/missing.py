@@ -30,6 +30,7 @@ class Missing(Cue[DefaultOptions]):
         def at(level: Level) -> "tuple[Tensor, Tensor]":
             view_grids = seen["view_grids"] // level.shrink
             values = patch_memory.missing(level["found"], view_grids, seen["usable"], level.grid)
+            values = values * level.thinned("in_picture")
             return values, mean_of_highest_share(values, self.options.missing_share)
 
         return mean_over_levels(at, seen, self.options.levels, self.options.map_blur)

@@ -18,6 +18,8 @@ class PlaceCue(AreaCue):
     """
 
     describer = ModuleSpec.named("oddspot.scoring.appearance", "Appearance")
+    # Shadows stay with the lamp when a part turns. A cue that sees them is silent on turns that no reference shows.
+    sees_shadows = True
 
     def suits(self, pose: Pose) -> bool:
         return pose.is_rigid
@@ -30,13 +32,15 @@ class PlaceCue(AreaCue):
         from oddspot.scoring.warping import unwarped
 
         values, score = self.compare(seen)
-        return unwarped(values, seen["motion"], seen["grid"]), score
+        trust = 1 - self.sees_shadows * seen["turns_unseen"] * seen["turned"]
+        return trust * unwarped(values, seen["motion"], seen["grid"]), trust * score
 
 
 class PlaceColour(PlaceCue):
     """Colour and shade, after ordinary changes of light are taken out."""
 
     reason = "the wrong colour or shade in a place"
+    sees_shadows = False
 
     def compare(self, seen: Tensors) -> "tuple[Tensor, Tensor]":
         from oddspot.scoring.place_colour import place_colour

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 # What counts as one deviation, as logs: of the ratio of two ways' misfits, and of size.
-LEAST_OVERTURN, LEAST_RESIZE = 0.25, 0.015
+LEAST_OVERTURN, LEAST_RESIZE = 0.2, 0.02
+# A part that looks unlike the template is measured less surely: by this much for each unit of misfit.
+OVERTURN_BY_MISFIT, RESIZE_BY_MISFIT = 0.5, 0.1
 
 
 class WrongWay(AreaCue):
@@ -25,7 +27,8 @@ class WrongWay(AreaCue):
     def measure(self, seen: Tensors) -> "tuple[Tensor, Tensor]":
         from oddspot.scoring.deviation import everywhere
 
-        return everywhere(seen["overturned"] / LEAST_OVERTURN, seen["grid"])
+        best_misfit = (1 - seen["match"]) * (-seen["overturned"]).exp()
+        return everywhere(seen["overturned"] / (LEAST_OVERTURN + OVERTURN_BY_MISFIT * best_misfit), seen["grid"])
 
 
 class WrongSize(AreaCue):
@@ -41,4 +44,6 @@ class WrongSize(AreaCue):
     def measure(self, seen: Tensors) -> "tuple[Tensor, Tensor]":
         from oddspot.scoring.deviation import everywhere
 
-        return everywhere(seen["resized"] / LEAST_RESIZE, seen["grid"])
+        expected = LEAST_RESIZE**2 + (RESIZE_BY_MISFIT * (1 - seen["match"])).square()
+        # Left squared, which keeps a crop that is 2% off harmless and still lets 5% decide alone.
+        return everywhere(seen["resized"].square() / expected, seen["grid"])

@@ -35,7 +35,7 @@ class Unfamiliar(Cue[DefaultOptions]):
             distances = patch_memory.unfamiliar(
                 level["best"], seen["usable"], options.agreeing_views, options.clearly_better
             )
-            values = distances * level["salience"]
+            values = distances * level["salience"] * level.thinned("in_template")
             return values, mean_of_highest(values, options.unfamiliar_share * cell_count(level.grid).sqrt())
 
         return mean_over_levels(at, seen, options.levels, options.map_blur)

@@ -12,7 +12,8 @@ from oddspot.cues.known_defects.examples import Compared
 from oddspot.cues.known_defects.learning import KnownDefects
 from oddspot.export.resampling import resampled
 from oddspot.images.transforms.inpainting import filled
-from oddspot.pipeline.areas import REGISTRATION, SKETCH
+from oddspot.images.transforms.motion import STILL
+from oddspot.pipeline.areas import OVERLAP, REGISTRATION, SKETCH
 from oddspot.pipeline.measuring import describers
 from oddspot.pipeline.predictor import Predictor
 from oddspot.runtime.tracing import tensors
@@ -27,12 +28,13 @@ class WholeModel(nn.Module):
         self.encoders = nn.ModuleList(spec.build() for spec in method.encoders())
         self.matcher = method.matcher().build()
         self.registration = nn.ModuleList(spec.build() for spec in (SKETCH, REGISTRATION) if model.template)
+        self.overlap = OVERLAP.build()
         self.describers = nn.ModuleList(spec.build() for spec in describers(predictor.area_cues))
         self.area_cues = nn.ModuleDict({name: cue.spec().build() for name, cue in predictor.area_cues.items()})
         self.tile_cues = nn.ModuleDict({name: cue.spec().build() for name, cue in predictor.measurer.tile_cues.items()})
         # Without zones or tiles, each frame is one picture, so both kinds of cue take the same `allowed`.
         known = model.state.arrays() | model.descriptions[0] | (model.template.arrays() if model.template else {})
-        self.state = tensors(known | {"allowed": model.allowed})
+        self.state = tensors(known | model.pose.arrays() | {"allowed": model.allowed})
 
     def _prepare(self, image: Tensor) -> Tensor:
         sides: Any = image.shape
@@ -59,7 +61,8 @@ class WholeModel(nn.Module):
             of_area |= module(of_area)
         for encoder in self.encoders:
             of_tile |= {name: values[0] for name, values in encoder({"pixels": picture[None]}).items()}
-        of_tile |= self.matcher(of_tile)
+        motion = of_area["motion"] if self.fitted.pose.is_fixed_and_rigid else torch.from_numpy(STILL)
+        of_tile |= self.overlap({"grid": of_tile["grid"], "motion": motion}) | self.matcher(of_tile)
         found = {name: cue(of_tile) for name, cue in self.tile_cues.items()}
         found |= {name: cue(of_area) for name, cue in self.area_cues.items()}
         maps, scores = ({name: cue[part] for name, cue in found.items()} for part in ("map", "score"))

@@ -21,6 +21,7 @@ from oddspot.support.spec import ModuleSpec
 
 SKETCH = ModuleSpec.named("oddspot.scoring.registration", "Sketch")
 REGISTRATION = ModuleSpec.named("oddspot.scoring.registration", "Registration")
+OVERLAP = ModuleSpec.named("oddspot.scoring.warping", "Overlap")
 # A zone is aligned once more at this size, by at most this share of the frame. More would excuse a misplaced thing.
 ANCHOR_SIZE, MOST_SLIP = (64, 64), 0.01
 
@@ -90,7 +91,8 @@ class Divider:
     def _register(self, overview: np.ndarray) -> Arrays:
         if self.template is None:
             return {}
-        return self.preprocessor.method.run(REGISTRATION, _sketch(self.preprocessor, overview) | self.template.arrays())
+        sketch = _sketch(self.preprocessor, overview)
+        return self.preprocessor.method.run(REGISTRATION, sketch | self.template.arrays()) | self.pose.arrays()
 
     @cached_property
     def _anchors(self) -> list[np.ndarray]:

@@ -66,7 +66,8 @@ class _Scaler:
         scales = self.pinned[0].scales | {
             name: left_out_scale(scores[name] or alone[name], base_threshold)
             for name in self._unpinned
-            if scores[name] or name in alone
+            # Against a lone reference, good parts score anything from 1 to 20, and nothing tells which.
+            if scores[name] or alone.get(name)
         }
         return {
             name: scale.model_copy(update={"usual": scale(float(np.median(scores[name] or 0)))})

@@ -15,7 +15,7 @@ from oddspot.images.transforms.resize import enlarge
 from oddspot.images.transforms.tiles import Tile
 from oddspot.methods.base import Method, State
 from oddspot.model.model import AREA, TILE, Normal
-from oddspot.pipeline.areas import Area
+from oddspot.pipeline.areas import OVERLAP, Area
 from oddspot.pipeline.scored import TileScores
 from oddspot.runtime import Arrays
 from oddspot.support.spec import ModuleSpec
@@ -96,6 +96,13 @@ class Measurer:
         found = {name: self.method.run(cue.spec(), seen) for name, cue in self._area_cues.items()}
         return {name: cue | {"map": enlarge(cue["map"], grid)} for name, cue in found.items()}
 
+    def _overlap(self, area: Area) -> Arrays:
+        """Which of the area's patches the references' frame shows too, and the reverse."""
+        grid = np.ones([side // self.method.patch for side in area.picture.shape[:2]], np.float32)
+        if self._normal.pose.is_fixed_and_rigid:
+            return self.method.run(OVERLAP, {"grid": grid, "motion": area.registration["motion"]})
+        return {"in_template": grid, "in_picture": grid}
+
     def frame(
         self,
         areas: Sequence[Area],
@@ -105,12 +112,14 @@ class Measurer:
     ) -> list[TileScores]:
         """Every tile of every area, each with its area's cues too. `finish` drops what need not stay in memory."""
         of_areas = [self._area(area, number, allowed) for number, area in enumerate(areas)]
+        overlaps = list(map(self._overlap, areas))
         places = [(number, place) for number, area in enumerate(areas) for place in area.tiles]
 
         def measure(index: int) -> TileScores:
             number, place = places[index]
             pixels, found = place.of(areas[number].picture), of_areas[number]
             features = encode(index, pixels) if encode else self.method.encode(pixels)
+            features = features | {name: place.of(mask, self.method.patch) for name, mask in overlaps[number].items()}
             tile = self.tile(features, self._normal.state, self.in_area(allowed, number), number, place)
             maps = tile.maps | {name: place.of(cue["map"], self.method.patch) for name, cue in found.items()}
             scores = tile.scores | {name: cue["score"].item() for name, cue in found.items()}

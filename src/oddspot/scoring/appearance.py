@@ -13,6 +13,8 @@ CELLS = 4
 THUMBNAIL_SIDE = 12
 # Added before a logarithm, so that noise in the dark counts for no more than it does in the light.
 DARK = 24.0
+# From here up a value may have been clipped.
+WHITE = 250
 # Steps of a byte to one unit of a logarithm.
 DETAIL_SCALE, TEXTURE_SCALE = 128.0, 50.0
 # Detail under this, in log brightness, is sensor noise or compression.

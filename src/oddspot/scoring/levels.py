@@ -24,6 +24,10 @@ class Level:
     def __getitem__(self, plain: str) -> Tensor:
         return self.tensors[self.name(plain)]
 
+    def thinned(self, name: str) -> Tensor:
+        """A mask that lies on the finest grid, with a value for each of this level's patches."""
+        return self.tensors[name][:: self.shrink, :: self.shrink].flatten()
+
     @property
     def grid(self) -> Tensor:
         """Zeros of (rows, columns). In a traced graph a size must come as a tensor's shape."""

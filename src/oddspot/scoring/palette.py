@@ -23,6 +23,10 @@ LEVELS, FIRST_LEVEL, LEVEL_STEP = 14, 0.15, 1.2
 LEAST_AREA = 0.002
 # Areas that differ by this much, as a log, are the same.
 LEAST_CHANGE = 0.03
+# An area that is less sure than this, as a log, is no count of anything.
+MOST_DOUBT = 0.12
+# A level parts items from their background only if less than this share of the picture lies near it.
+MOST_BETWEEN = 0.01
 
 
 def _directions() -> Tensor:
@@ -69,8 +73,10 @@ def colour_amounts(inputs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     more, less = area[:, 2:] - mean[:, 1:-1], mean[:, 1:-1] - area[:, :-2]
     # Where the area changes from level to level it measures contrast, as in a texture, and counts nothing.
     slope = mean[:, :-2] - mean[:, 2:]
-    expected = variance[:, :-2] + variance[:, 1:-1] + variance[:, 2:] + slope.square() + LEAST_CHANGE**2
-    # A shade that the references hardly hold is a glint or a shadow, and is left to the tokens.
+    expected = (variance[:, :-2] + variance[:, 1:-1] + variance[:, 2:]) / 3 + (slope / 2).square() + LEAST_CHANGE**2
+    # A shade that the references hardly hold is a glint or a shadow, and is left to the tokens. A new hue counts.
     is_hue = (torch.arange(2 + HUES, device=area.device) >= 2).float()[:, None]
-    counts = torch.maximum(is_hue, (mean[:, 2:] > math.log(3 * LEAST_AREA)).float())
+    is_held = (mean[:, 2:] > math.log(3 * LEAST_AREA)).float()
+    is_apart = (mean[:, :-2].exp() - mean[:, 2:].exp() < MOST_BETWEEN).float()
+    counts = torch.maximum(is_hue, is_held * is_apart) * (expected < MOST_DOUBT**2).float()
     return everywhere((counts * torch.maximum(more, less).clamp(min=0) / expected.sqrt()).max(), inputs["grid"])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from oddspot.scoring.appearance import CELLS, DARK
+from oddspot.scoring.appearance import CELLS, DARK, WHITE
 from oddspot.scoring.deviation import Compared, edge_play, map_and_score, mean_and_variance, tolerance
 from oddspot.scoring.filters import box_mean, smoothed
 
@@ -13,7 +13,8 @@ from oddspot.scoring.filters import box_mean, smoothed
 MOST_TINT, MOST_SHADING = 0.12, 0.2
 # Differences that mean nothing however steady the references are, as logs. Shadows change shade, and hardly hue.
 LEAST_SHADE, LEAST_HUE = 0.06, 0.025
-WHITE = 250
+# A part that may lie any way is lit from a different side each time.
+LEAST_SHADE_ANY_WAY = 0.25
 
 
 def _light(colour: Tensor, references: Tensor, seen: Tensor) -> Tensor:
@@ -53,7 +54,8 @@ def place_colour(inputs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     mean, variance = mean_and_variance(shade_and_hue(relit), compared.usable)
     difference = shade_and_hue(colour) - mean
     difference = torch.cat([difference[:1] - _shading(difference[0], compared.seen), difference[1:]])
-    least = torch.tensor([LEAST_SHADE, LEAST_HUE, LEAST_HUE], device=colour.device)[:, None, None].square()
+    shade = LEAST_SHADE + (LEAST_SHADE_ANY_WAY - LEAST_SHADE) * inputs["any_way"].reshape(1)
+    least = torch.cat([shade, torch.full((2,), LEAST_HUE, device=colour.device)])[:, None, None].square()
     # A few references give a poor variance for one cell, so its neighbours lend theirs.
     expected = tolerance(box_mean(variance, 5), least + box_mean(edge_play(mean), 3))
     return map_and_score(box_mean((difference.square() / expected).sum(dim=0, keepdim=True) * compared.seen, 3))

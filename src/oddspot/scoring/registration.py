@@ -18,6 +18,8 @@ REACH = 6
 COARSE_STEPS, FINE_STEPS = 4, 5
 # Of two matches that are about as good, the one that moves the picture less wins.
 SHIFT_COST = 0.1
+# The cosine of 20 degrees.
+SLIGHT_TURN = 0.94
 
 
 def _points(side: int) -> Tensor:
@@ -26,10 +28,16 @@ def _points(side: int) -> Tensor:
     return torch.stack([along.repeat(side), along.repeat_interleave(side), torch.ones(side * side)], dim=1)
 
 
-def _edges(grey: Tensor, sigma: float) -> Tensor:
+def _around(values: Tensor, sigma: int) -> Tensor:
+    """Smoothed as if the background went on past the frame, or a part near the edge would seem to change shape."""
+    reach = 2 * sigma
+    return smoothed(F.pad(values[None], (reach,) * 4, mode="replicate")[0], sigma)[reach:-reach, reach:-reach]
+
+
+def _edges(grey: Tensor, sigma: int) -> Tensor:
     """Detail with its contrast partly evened out, so that neither the light nor one bright edge decides a match."""
-    detail = grey - smoothed(grey, sigma)
-    energy = smoothed(detail.square(), 2 * sigma)
+    detail = grey - _around(grey, sigma)
+    energy = _around(detail.square(), 2 * sigma)
     return detail / (0.3 * energy + 1.7 * energy.mean() + 1e-4).sqrt()
 
 
@@ -49,7 +57,7 @@ class Registration(nn.Module):
     The best pose of each way to lie is refined before one is chosen: a part whose outline is symmetric shows which way
     up it is only once it is registered exactly. `match` is the chosen way's correlation with the template.
     `overturned` is the log of how many times better the best way fits than the chosen one, and `resized` is the size of
-    the log of the part's size over the template's.
+    the log of the part's size over the template's. `turned` is 1 if it is mirrored, or turned more than slightly.
     """
 
     windows: Tensor
@@ -97,6 +105,8 @@ class Registration(nn.Module):
             for _ in range(steps):
                 # The limit keeps a defect from pulling the whole picture towards itself.
                 residual = (self._sampled(sketch, points, motions) - template).clamp(-0.7, 0.7)
+                # What lies beyond the picture's frame says nothing.
+                residual = residual * ((points @ motions.transpose(1, 2)).abs().amax(dim=2) < 1 - 1 / side)
                 motions = motions - motions[..., :2] @ (residual @ solver.transpose(0, 1)).reshape(WAYS, 2, 3)
 
         weights = inputs["fine_weights"].reshape(FINE**2)
@@ -110,5 +120,6 @@ class Registration(nn.Module):
             "motion": motion,
             "match": matches.index_select(0, way),
             "overturned": misfits.index_select(0, way) - misfits.min(),
+            "turned": ((motion[0, 0] + motion[1, 1]) / 2 < SLIGHT_TURN * area.sqrt()).float()[None],
             "resized": area.log().abs()[None] / 2,
         }

@@ -50,10 +50,15 @@ def _likeness(example: Example, directions: np.ndarray) -> np.ndarray:
     return np.max([highest(_matches(picture, directions)).mean(1) for picture in example], axis=0)
 
 
-def _oddest(picture: Compared, count: int) -> np.ndarray:
-    """(count, features): those within the mask first. A picture with too few patches repeats them."""
-    order = np.lexsort([-picture.map, -picture.defect_weights()])
-    return np.asarray(picture.features()[np.resize(order, count)])
+def _oddest(picture: Compared, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(count, features), those within the mask first, and a weight for each with a mean of 1.
+
+    A small defect has few patches, and the rest would remember the photo and not the defect. A picture with too few
+    patches repeats them.
+    """
+    chosen = np.resize(np.lexsort([-picture.map, -picture.defect_weights()]), count)
+    weights = picture.map[chosen] - picture.map[chosen].min() + TINY
+    return picture.features()[chosen], weights / weights.mean()
 
 
 def learn_memory(
@@ -62,14 +67,18 @@ def learn_memory(
     """`bad` are the pictures that show the defects, and `lifts` is what each needs to be surely flagged."""
     needy, width = np.flatnonzero(lifts > 0), len(backgrounds.whole.mean)
     count = int(np.clip(PATCH_BUDGET // max(1, len(needy)), FEWEST_PATCHES, MOST_PATCHES))
-    patches = np.reshape([_oddest(bad[index], count) for index in needy.tolist()], (-1, width))
+    oddest = [_oddest(bad[index], count) for index in needy.tolist()]
+    patches, weights = (
+        np.reshape([one[0] for one in oddest], (-1, width)),
+        np.reshape([one[1] for one in oddest], (-1, count, 1)),
+    )
 
     def matcher(background: Background) -> tuple[np.ndarray, np.ndarray]:
         """Directions and biases by which the mean good patch matches 0, and each patch matches itself 1."""
         offsets = patches - background.mean
         directions = background.directions(offsets)
         directions /= (directions * offsets).sum(axis=1, keepdims=True).clip(min=TINY)
-        directions = directions.reshape(len(needy), count, width)
+        directions = directions.reshape(len(needy), count, width) * weights
         return directions, -(directions @ background.mean).mean(axis=1)
 
     folds = [matcher(background) for background in backgrounds.without]

@@ -20,6 +20,8 @@ LEAST_MATCH = 0.6
 CLOSE_MATCH, FAIR_MATCH, STEADY_SIZE = 0.9, 0.7, 0.01
 # A reference lies another way when a wide turn or a mirror leaves this many times less misfit.
 CLEARLY_BETTER = 2
+# A reference with this many times the usual misfit is kept out of the template.
+ODD_MISFIT = 4
 
 Register = Callable[[Arrays], Arrays]
 
@@ -32,12 +34,21 @@ class Pose(BaseModel, frozen=True):
     reason: str
     # Whether the part keeps its shape, so that place can be compared with place, whichever way it lies.
     is_rigid: bool = False
+    # Whether every reference lies as the template does. They then cannot show what a turn does to the shadows.
+    seen_one_way: bool = False
     # The template's frame, in pixels at working size.
     size: Size | None = None
     # The motion from the first reference, which zones are drawn over, to the template.
     from_first: list[list[float]] = STILL.tolist()
     # By frame, how it lies against a template made without it. The pose cues are calibrated on these.
     left_out: dict[int, dict[str, float]] = {}
+
+    def arrays(self) -> Arrays:
+        """What a traced cue may need to know of it."""
+        return {
+            "any_way": np.array([self.kind == "free"], np.float32),
+            "turns_unseen": np.array([self.kind == "free" and self.seen_one_way], np.float32),
+        }
 
     @property
     def is_fixed_and_rigid(self) -> bool:
@@ -66,12 +77,18 @@ class _Alignment:
 
     def as_pose(self, kind: Literal["fixed", "free"], reason: str, size: Size) -> tuple[Pose, Template]:
         left_out = {
-            index: {name: found[name].item() for name in ("overturned", "resized")}
+            index: {name: found[name].item() for name in ("match", "overturned", "resized")}
             for index, found in self.left_out.items()
         }
         from_first = inverse(self.to_first).tolist()
         pose = Pose(
-            kind=kind, reason=reason, is_rigid=self.is_rigid, size=size, from_first=from_first, left_out=left_out
+            kind=kind,
+            reason=reason,
+            is_rigid=self.is_rigid,
+            seen_one_way=not self.each("turned").any(),
+            size=size,
+            from_first=from_first,
+            left_out=left_out,
         )
         return pose, self.template
 
@@ -98,15 +115,20 @@ def _align(all_sketches: Sequence[Arrays], aspect: float, register: Register, *,
     trials = [[register(sketch | anchor) for sketch in sketches] for anchor in anchors]
     best = max(trials, key=lambda trial: sum(found["match"][0] for found in trial))
     motions = _from_usual_pose(np.stack([found["motion"] for found in best]), any_way=any_way)
-    aligned = [
-        {name: pulled(values, motion, values.shape) for name, values in sketch.items()}
-        for sketch, motion in zip(sketches, motions, strict=True)
-    ]
+    misfits = np.array([1 + LEAST_MISFIT - found["match"][0] for found in best])
+    # A reference that is upside down or broken would smear the template. The anchor's own misfit says nothing.
+    usual = np.median(np.sort(misfits)[1:]) if len(sketches) > 1 else 1
+    is_odd = (misfits > ODD_MISFIT * usual) | [found["overturned"][0] >= np.log(CLEARLY_BETTER) for found in best]
+    aligned = {
+        index: {name: pulled(values, motions[index], values.shape) for name, values in sketch.items()}
+        for index, sketch in enumerate(sketches)
+        if not is_odd[index] or is_odd.all()
+    }
     count = min(FOLDS, len(sketches))
-    without = [[one for index, one in enumerate(aligned) if index % count != fold] for fold in range(count)]
-    folds = [template_of(others or aligned) for others in without]
+    without = [[one for index, one in aligned.items() if index % count != fold] for fold in range(count)]
+    folds = [template_of(others or [*aligned.values()]) for others in without]
     left_out = {chosen[index]: register(sketch | folds[index % count]) for index, sketch in enumerate(sketches)}
-    template = make_template(aligned, aspect, any_way=any_way)
+    template = make_template([*aligned.values()], aspect, any_way=any_way)
     return _Alignment(template, left_out, register(sketches[0] | template.arrays())["motion"])
 
 
@@ -114,7 +136,8 @@ def learn_pose(sketches: Sequence[Arrays], size: Size, register: Register, asked
     """`sketches` are the references', `size` is their usual one, and `register` runs `scoring.registration`."""
     aspect = size[1] / size[0]
     if asked == "fixed":
-        return _align(sketches, aspect, register, any_way=False).as_pose("fixed", "as asked", size)
+        fixed = _align(sketches, aspect, register, any_way=False)
+        return fixed.as_pose("fixed", "as asked" + ("" if fixed.is_rigid else ", though their shapes vary"), size)
     if len(sketches) == 1:
         reason = "as asked" if asked == "free" else "one reference cannot show whether parts lie one way"
         return Pose(kind="free", reason=reason), None
