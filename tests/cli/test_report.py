@@ -37,7 +37,7 @@ def opened(browser, tmp_path):
                     report.write(result)
                 report.save(tmp_path / "report.html")
             page, address = context.new_page(), (tmp_path / "report.html").as_uri()
-            page.on("pageerror", faults.append)
+            page.on("pageerror", lambda error: faults.append(error))
             page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request))
             page.goto(address)
             return page

@@ -80,7 +80,7 @@ def visit(browser, serve):
 
         def open_page(running, path=""):
             page, own = context.new_page(), (running.address, "data:", "blob:")
-            page.on("pageerror", faults.append)
+            page.on("pageerror", lambda error: faults.append(error))
             page.on("request", lambda request: request.url.startswith(own) or faults.append(request))
             page.goto(running.address + path)
             return page
