@@ -65,13 +65,21 @@ def quick():
 
 @pytest.fixture(scope="session")
 def browser():
-    """The system's Chromium, or with ODDSPOT_BROWSER=firefox its Firefox."""
+    """The system's Chromium, or with ODDSPOT_BROWSER=firefox its Firefox.
+
+    Playwright 1.62 drives Debian's Firefox 153. Playwright 1.66 sends a command that it lacks.
+    """
     from playwright.sync_api import sync_playwright
 
     name = os.environ.get("ODDSPOT_BROWSER", "chromium")
     if not (program := shutil.which(name)):
         pytest.skip(f"{name} is not on PATH")
     with sync_playwright() as playwright:
-        # This channel drives a Firefox that Playwright has not patched.
-        engine, channel = (playwright.firefox, "moz-firefox") if name == "firefox" else (playwright.chromium, None)
-        yield engine.launch(executable_path=program, channel=channel)
+        if name == "firefox":
+            # This channel drives a Firefox that Playwright has not patched. The download panel would take the keys.
+            preferences = {"browser.download.alwaysOpenPanel": False, "browser.download.panel.shown": True}
+            yield playwright.firefox.launch(
+                executable_path=program, channel="moz-firefox", firefox_user_prefs=preferences
+            )
+        else:
+            yield playwright.chromium.launch(executable_path=program)

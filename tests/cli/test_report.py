@@ -1,10 +1,10 @@
 """report.html in a real browser."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers.page import expect_dark_theme
 from helpers.parts import part, small
 from helpers.scans import phantom, write_series
 from playwright.sync_api import expect
@@ -56,8 +56,6 @@ def test_the_worst_comes_first_with_its_reason_and_crop_and_names_stay_text(flan
     assert page.title() != "run"
     page.get_by_role("button", name="Error 1").click()
     expect(page.locator("article")).to_contain_text("the file is empty")
-    page.emulate_media(color_scheme="dark")
-    expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d, \d\d, \d\d\)"))
 
 
 def test_every_flagged_image_has_a_picture_that_can_be_enlarged(flange, opened, monkeypatch):
@@ -74,8 +72,10 @@ def test_every_flagged_image_has_a_picture_that_can_be_enlarged(flange, opened, 
     assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
 
 
-def test_a_report_with_nothing_scored_opens(flange, opened):
-    expect(opened(flange, [Result("cut.png", error="cut off")]).locator("article")).to_contain_text("cut off")
+def test_a_report_with_nothing_scored_opens_and_follows_the_systems_theme(flange, opened):
+    page = opened(flange, [Result("cut.png", error="cut off")])
+    expect(page.locator("article")).to_contain_text("cut off")
+    expect_dark_theme(page)
 
 
 def test_the_closest_bad_example_the_zones_and_the_ignored_region_are_shown(quick, opened):
@@ -103,6 +103,7 @@ def test_after_a_resume_it_says_truly_what_has_pictures_and_shows_every_flagged_
     expect(page.locator("article .picture")).to_have_count(2)
     expect(page.locator("#promise")).to_have_text(head.promise)
     expect(page.locator(".slices button")).to_have_text(list("12345"))
+    expect(page.locator(".findings")).to_contain_text("Finding 1 slices 1 to 5")
     page.get_by_role("button", name="Slice 5").click()
     file = head.predict(tmp_path / "in/bad").slices[5].path.rpartition("/")[2]
     expect(page.locator(".slice").first).to_contain_text(f"Slice 5 · {file}")

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -37,6 +38,14 @@ def downloaded(page, name):
     with page.expect_download() as download:
         page.get_by_role("link", name=name).click()
     return download.value.path()
+
+
+def expect_dark_theme(page):
+    """Once the system asks for it."""
+    if page.context.browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot switch this Firefox's theme")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d, \d\d, \d\d\)"))
 
 
 def drag(page, locator, start, end, button="left"):

@@ -1,11 +1,10 @@
 """The review page in a real browser: checking, labelling and teaching."""
 
 import csv
-import re
 
 import numpy as np
 import pytest
-from helpers.page import button, downloaded, drag, drop, open_result, press, settle
+from helpers.page import button, downloaded, drag, drop, expect_dark_theme, open_result, press, settle
 from helpers.parts import part, small
 from playwright.sync_api import expect
 
@@ -170,13 +169,15 @@ def test_focus_survives_teaching_and_new_results(page, photos):
     expect(row).to_be_focused()
 
 
-def test_a_long_name_keeps_its_end_and_the_theme_follows_the_system(page, photos):
+def test_a_long_name_keeps_its_end(page, photos):
     drop(page, "check", ("camera-" * 20 + "0042.png", (photos / "more/c.png").read_bytes()))
     name = page.locator(".result b", has_text="0042.png")
     whole, end = name.bounding_box(), name.locator("span").last.bounding_box()
     assert end["x"] + end["width"] <= whole["x"] + whole["width"] + 1 < 400
-    page.emulate_media(color_scheme="dark")
-    expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d, \d\d, \d\d\)"))
+
+
+def test_the_theme_follows_the_system(serve, visit):
+    expect_dark_theme(visit(serve()))
 
 
 def test_a_long_list_draws_only_what_is_in_view_and_keys_reach_its_end(serve, visit):

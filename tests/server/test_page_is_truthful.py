@@ -79,7 +79,7 @@ def test_a_double_click_undoes_one_step_and_redo_takes_it_again(page, running):
     page.reload()
     expect(page.locator("#threshold-value")).to_have_text("3.000")
     # So slow that the first click has been dealt with before the second.
-    page.locator("#undo").dblclick(delay=200)
+    page.locator("#undo").dblclick(delay=100)
     settle(page)
     expect(page.locator("#threshold-value")).to_have_text("2.000")
     press(page, "Redo setting the threshold")

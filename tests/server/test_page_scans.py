@@ -46,16 +46,37 @@ def test_flagged_slices_are_marked_and_each_names_its_file(page, head, series):
         expect(page.locator("#slice-facts")).to_contain_text(f"Slice {index} · {file}")
 
 
+def test_findings_have_sizes_and_lead_to_their_slices(page, head, series):
+    result = head.predict(series)
+    assert result.p_value < 0.05
+    expect(page.locator("#findings li")).to_have_count(len(result.findings))
+    expect(page.locator("#findings li").nth(1)).to_contain_text(f"{result.findings[1].volume_ml:.3g} ml")
+    press(page, "Finding 2")
+    expect(page.locator("#slice-facts")).to_contain_text(f"Slice {result.findings[1].peak_slice} ")
+    page.locator("#threshold").press("End")
+    expect(page.locator("#findings li")).to_have_count(0)
+
+
+def test_a_volume_that_lacks_a_slice_is_never_shown_as_normal(page, tmp_path):
+    drop(page, "check", *write_series(lesions(5, 1), tmp_path / "gap", depths=[0, 5, 10, 20, 25]).iterdir())
+    expect(page.locator("#counts")).to_have_text("2 of 2 anomalous")
+    page.locator("#threshold").press("End")
+    expect(page.locator("#counts")).to_have_text("0 of 1 anomalous, 1 not scored")
+
+
 def test_window_and_level_work_on_the_scans_own_values(page):
-    def brain_shade(change):
-        with page.expect_response(lambda response: "window=" in response.url) as answer:
+    def brain_shade(window, change):
+        with page.expect_response(lambda response: f"window={window}" in response.url) as answer:
             change()
         return np.asarray(Image.open(io.BytesIO(page.request.get(answer.value.url).body())))[70, 50]
 
     # The brain is at 35 HU, and the bone window runs from -500 to 1300.
-    assert brain_shade(lambda: page.get_by_label("Window").select_option("Bone")) == pytest.approx(76, abs=3)
+    assert brain_shade("400%2C1800", lambda: page.get_by_label("Window").select_option("Bone")) == pytest.approx(
+        76, abs=3
+    )
     expect(page.get_by_label("Width")).to_have_value("1800")
-    assert brain_shade(lambda: page.get_by_label("Level").fill("35")) == pytest.approx(128, abs=3)
+    page.get_by_label("Level").press("Control+a")
+    assert brain_shade("35%2C1800", lambda: page.keyboard.type("35")) == pytest.approx(128, abs=3)
     drag(page, page.locator("#pane"), (0.5, 0.5), (0.3, 0.5), button="right")
     assert float(page.get_by_label("Width").input_value()) < 1800
 

@@ -32,11 +32,11 @@ class Added(ModelFacts):
     unreadable: list[str] = Field(description="Each file that was skipped, with the cause.")
 
 
-def _readable(sources: list[Source]) -> tuple[list[Source], list[str]]:
+def _readable(sources: list[Source], level: int | None) -> tuple[list[Source], list[str]]:
     usable, problems = [], []
     for source in sources:
         try:
-            read(source)
+            read(source, level=level)
             usable.append(source)
         except ImageError as error:
             problems.append(f"{source.name}: {error}")
@@ -51,7 +51,8 @@ def _add(
     *,
     skip_unreadable: bool,
 ) -> Added:
-    usable, problems = _readable(sources) if skip_unreadable else (sources, [])
+    level = session.current.detector.settings.level
+    usable, problems = _readable(sources, level) if skip_unreadable else (sources, [])
     change = f"adding {counted(len(usable), noun)}"
     try:
         new = session.edit(change, lambda detector: add(detector, usable)) if usable else []

@@ -13,7 +13,7 @@ from oddspot.server.api.parameters import NamedReview, NamedSession, Threshold
 from oddspot.server.review import finished, frame_of
 from oddspot.sinks.picture_files import PictureFiles, stem_for
 from oddspot.sinks.report import pictures
-from oddspot.sinks.report.cards import FULL, annotations, own_file
+from oddspot.sinks.report.cards import FULL, annotations, findings, own_file
 
 router = APIRouter(prefix="/api/review/{id}", tags=["review"])
 THUMBNAIL_SIDE, LAYER_SIDE, PICTURE_SIDE = 128, 1024, 4096
@@ -37,8 +37,15 @@ def layers(
         "note": frame.note,
         "reason": frame.reason,
         "file": own_file(result, frame),
+        "box": frame.box,
         "slice_scores": [one.score for one in result.slices],
     }
+
+
+@router.get("/findings")
+def volume_findings(session: NamedSession, review: NamedReview, id: str, threshold: Threshold = None) -> dict[str, Any]:
+    """A volume's strongest 3-D findings."""
+    return findings(finished(review.find(id), session.current, threshold))
 
 
 @router.get("/picture", response_class=Response)

@@ -4,7 +4,7 @@ import { onPress } from "./buttons.js";
 import { arrange, byId, make, set, shortName } from "./dom.js";
 import { isMistake, isScored, sorted, verdictOf } from "./ranking.js";
 import { isFitted, modelKey, onDraw, run, state, threshold, update } from "./state.js";
-import { counted, joined } from "./words.js";
+import { counted, framesInWords, joined } from "./words.js";
 
 const [ROW_HEIGHT, SPARE_ROWS] = [58, 6];
 const [scroller, list] = ["scroller", "results"].map(byId);
@@ -27,7 +27,7 @@ function drawRow(row, item, index, isTabStop) {
   const source = isScored(item) && urlOf(`review/${item.id}/thumbnail`, { slice: item.worst, v: modelKey() });
   if (source && picture.getAttribute("src") !== source) picture.src = source;
   const reason = verdict === "anomalous" ? (item.defect_type ?? item.reason) : item.note;
-  const facts = joined(item.score?.toFixed(3), standing(item), item.slices && counted(item.slices, "slice"), reason, item.error);
+  const facts = joined(item.score?.toFixed(3), standing(item), item.slices && framesInWords(item), reason, item.error);
   set(words.lastChild, { textContent: facts });
   set(badge, { className: `verdict ${verdict}`, textContent: verdict });
   set(row.firstChild, { ariaCurrent: `${item.id === state.openId}`, tabIndex: isTabStop ? 0 : -1 });

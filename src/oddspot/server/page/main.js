@@ -7,6 +7,7 @@ import "./teaching.js";
 import "./tuning.js";
 import "./uploads.js";
 import "./viewer.js";
+import "./volume.js";
 import { setUpNavigation } from "./navigation.js";
 import { complain } from "./notices.js";
 import { refresh } from "./state.js";

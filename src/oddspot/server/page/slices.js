@@ -26,7 +26,9 @@ export function drawSlices(shown, threshold) {
   enable(byId("next-flagged"), flagged.length > 0);
 }
 
-byId("next-flagged").onclick = () => {
-  slider.value = flagged.find((index) => index > chosenSlice()) ?? flagged[0] ?? slider.value;
+export function goToSlice(index) {
+  slider.value = index;
   slider.oninput();
-};
+}
+
+byId("next-flagged").onclick = () => goToSlice(flagged.find((index) => index > chosenSlice()) ?? flagged[0] ?? chosenSlice());

@@ -8,7 +8,7 @@ from oddspot.result import Region, Result
 from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.pictures import data_url, heat_url, ignored_url, jpeg, shrunk
 
-MOST_BOXES = 12
+MOST_BOXES, MOST_FINDINGS = 12, 5
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,20 @@ def summary(result: Result) -> dict[str, Any]:
         "p": result.p_value,
         "note": result.note,
         "slices": len(result.slices),
+        "is_slide": result.kind == "slide",
         "reason": result.reason,
         "defect_type": result.defect_type,
     }
+
+
+def findings(result: Result) -> dict[str, Any]:
+    """A volume's strongest 3-D findings, each with its first and last slice, and how many it has in all."""
+    measures = ("peak_slice", "voxels", "size_mm", "volume_ml", "centre_mm")
+    strongest = [
+        {"slices": (min(one.slices), max(one.slices))} | {name: getattr(one, name) for name in measures}
+        for one in result.findings[:MOST_FINDINGS]
+    ]
+    return {"strongest": strongest, "count": len(result.findings)}
 
 
 def own_file(result: Result, frame: Result) -> str | None:
@@ -62,7 +73,6 @@ def _crops(illustrator: Illustrator, frame: Result, region: Region, quality: Qua
 def annotations(illustrator: Illustrator, frame: Result, quality: Quality) -> dict[str, Any]:
     """All that is drawn over a frame or beside it, but for its map."""
     height, width = frame.shown.size
-    pixel_height, pixel_width = frame.spacing or (1, 1)
     regions = [
         {
             "box": region.box,
@@ -72,8 +82,8 @@ def annotations(illustrator: Illustrator, frame: Result, quality: Quality) -> di
         for index, region in enumerate(frame.regions[:MOST_BOXES])
     ]
     return {
-        "pixel_shape": pixel_width / pixel_height,
-        "shape": width * pixel_width / (height * pixel_height),
+        "pixel_shape": 1 / frame.pixel_aspect,
+        "shape": width / (height * frame.pixel_aspect),
         "spacing": frame.spacing,
         "regions": regions,
         "zones": [

@@ -16,7 +16,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from oddspot.result import Result
 from oddspot.sinks.base import Illustrator
-from oddspot.sinks.report.cards import COMPACT, FULL, card, own_file, summary
+from oddspot.sinks.report.cards import COMPACT, FULL, card, findings, own_file, summary
 from oddspot.sinks.report.pictures import HOTTEST, scale_gradient
 from oddspot.support.files import replacing
 from oddspot.support.words import counted
@@ -26,7 +26,7 @@ MOST_IN_FULL = 400
 SHARED = Path(__file__).with_name("shared")
 TEMPLATE = Path(__file__).with_name("template")
 SCRIPTS = [
-    *(SHARED / f"{name}.js" for name in ("dom", "words", "frame", "histogram", "zoom")),
+    *(SHARED / f"{name}.js" for name in ("dom", "words", "frame", "findings", "histogram", "zoom")),
     *(TEMPLATE / f"{name}.js" for name in ("cards", "enlarged", "rows", "report")),
 ]
 
@@ -86,6 +86,7 @@ class Report:
                 "slice": frame.slice_index,
                 "score": frame.score,
                 "file": own_file(result, frame),
+                "box": frame.box,
             }
             for frame in shown
         ]
@@ -107,6 +108,8 @@ class Report:
                 "flagged_slices": sum(one.is_anomalous for one in result.slices),
                 "frames": self._frames(result),
             }
+            if result.is_anomalous and result.slices and row["frames"]:
+                row["findings"] = findings(result)
         self._rows.append(row)
 
     def close(self) -> None:

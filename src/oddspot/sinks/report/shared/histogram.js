@@ -17,7 +17,7 @@ export function axisFor(inputs, thresholds) {
   const hasVolumes = inputs.some((input) => input.slices);
   return {
     values,
-    title: isMixed ? "Score as a multiple of its own threshold" : hasVolumes ? "Score of the worst slice" : "Score",
+    title: isMixed ? "Score as a multiple of its own threshold" : hasVolumes ? `Score of the worst ${inputs[0].is_slide ? "tile" : "slice"}` : "Score",
     ends: [low, high].map((end) => `${(end * unit).toFixed(2)}${isMixed ? " ×" : ""}`),
     shareOf: (value) => Math.log(Math.max(1, value / low)) / Math.log(high / low),
     valueAt: (share) => low * (high / low) ** share,

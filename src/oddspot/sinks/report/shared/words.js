@@ -3,13 +3,18 @@ export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 
-export function scoreFacts({ score, p, slices }, threshold, flaggedSlices) {
+export const framesInWords = ({ slices, is_slide }) => counted(slices, is_slide ? "tile" : "slice");
+
+export function scoreFacts({ score, p, slices, is_slide }, threshold, flaggedSlices) {
   const chance = p < 0.001 ? "p < 0.001" : `p = ${p.toPrecision(2)}`;
   if (!slices) return joined(`score ${score.toFixed(3)}`, chance);
-  const extent = flaggedSlices === undefined ? counted(slices, "slice") : `${flaggedSlices} of ${counted(slices, "slice")} flagged`;
-  return joined(extent, `worst ${score.toFixed(3)}`, `threshold ${threshold.toFixed(3)} for this length`, chance);
+  const all = framesInWords({ slices, is_slide });
+  const extent = flaggedSlices === undefined ? all : `${flaggedSlices} of ${all} flagged`;
+  return joined(extent, `worst ${score.toFixed(3)}`, `threshold ${threshold.toFixed(3)} for so many`, chance);
 }
 
 export const reasonInWords = (reason, defectType) => joined(reason && sentence(reason), defectType && `type: ${defectType}`);
 
-export const sliceInWords = ({ slice, file, score }) => joined(`Slice ${slice}`, file, `score ${score.toFixed(3)}`);
+// Only a slide's tile has a `box`.
+export const sliceInWords = ({ slice, file, box, score }) =>
+  joined(box ? `Tile ${slice} at ${box[0]}, ${box[1]} px` : `Slice ${slice}`, file, `score ${score.toFixed(3)}`);
