@@ -51,6 +51,11 @@ class DefaultOptions(Options):
     # Good images are rarely further than this from the nearest reference as a whole.
     strange_from: float = Field(0.15, ge=0)
     strange_weight: float = Field(4.0, ge=0)
+    # Whether a scan is also compared voxel by voxel with references of the same subject, and the least change that
+    # then counts: in Hounsfield units for CT, and otherwise in grey levels.
+    follow_up: bool = True
+    least_change_hu: float = Field(12.0, gt=0)
+    least_change_grey: float = Field(12.0, gt=0)
 
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -27,6 +27,7 @@ FORMAT_1_OPTIONS = {
     "missing_weight": 0.7,
     "strange_from": 0.15,
     "strange_weight": 4.0,
+    "follow_up": False,
 }
 FORMAT_1_SCALES = {"unfamiliar": {"gain": 1}, "missing": {"gain": 0.7}, "strange": {"gain": 4, "offset": 0.15}}
 FORMAT_1_NAMES = {

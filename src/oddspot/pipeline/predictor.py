@@ -15,7 +15,9 @@ from oddspot.model.examples import Example
 from oddspot.model.file import fingerprint
 from oddspot.model.model import Model
 from oddspot.pipeline.areas import Divider
+from oddspot.pipeline.follow_up import FollowUp
 from oddspot.pipeline.measuring import Measurer, area_cues, with_known_defects
+from oddspot.pipeline.picture_store import PictureStore
 from oddspot.pipeline.preprocessor import Preprocessor, is_empty
 from oddspot.pipeline.scored import ScoredFrame, ScoredInput, ShownArea, TileScores
 from oddspot.runtime import Runtime
@@ -33,6 +35,7 @@ class Predictor:
         in_use = model.calibration.joins[0].scales
         self.area_cues = {name: cue for name, cue in area_cues(self.method, model.pose).items() if name in in_use}
         self.measurer = Measurer(self.method, model, self.area_cues)
+        self.follow_up = FollowUp(model, self.preprocessor)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -53,6 +56,7 @@ class Predictor:
         size: Size = scan.stored[0].shape[:2]
         preprocessor.check(size)
         intensity, is_volume = model.intensity.for_scan(scan), len(scan) > 1 or scan.slide is not None
+        store = PictureStore(len(scan)) if scan.slide and not model.zones else None
 
         def score_frame(index: int) -> ScoredFrame:
             # A copy, as the caller may write its next frame into the array that it passed.
@@ -65,10 +69,15 @@ class Predictor:
             areas = self.divider.areas(picture, size)
             tiles = self.measurer.frame(areas, model.allowed, partial(self._finish, keep_features=keep_features))
             shown = [ShownArea(as_bytes(area.picture), area.placement) for area in areas]
+            if store:
+                shown = [ShownArea(store.kept(index, shown[0].picture), None)]
             whole = as_bytes(resize(picture, self.method.size_for(size))) if model.zones else shown[0].picture
             return ScoredFrame(path, size, whole, shown, tiles, fault)
 
-        return list(self.runtime.map(score_frame, range(len(scan))))
+        frames = list(self.runtime.map(score_frame, range(len(scan))))
+        for index, change in self.follow_up.changes(scan, intensity):
+            frames[index] = replace(frames[index], is_followed_up=True, change=change)
+        return frames
 
     def score(self, item: Input, *, keep_features: bool = False) -> ScoredInput:
         """An input that cannot be scored gives a record with an `error`."""

@@ -59,6 +59,10 @@ class ScoredFrame:
     tiles: list[TileScores] = field(default_factory=list)
     # Such as "too dark".
     fault: str | None = None
+    # Whether a reference shows the same subject as this slice's scan.
+    is_followed_up: bool = False
+    # Then a small map of what is new since, if anything is. Above 1 it is more than chance.
+    change: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
