@@ -42,6 +42,9 @@ def score(
     heatmaps: Annotated[bool, Option("--heatmaps", help="Write each image with its heatmap.")] = False,
     masks: Annotated[bool, Option("--masks", help="Write each image's mask.")] = False,
     maps: Annotated[bool, Option("--maps", help="Write each raw map; for a scan, as NIfTI.")] = False,
+    dicom_seg: Annotated[
+        bool, Option("--dicom-seg", help="Write DICOM masks as DICOM SEG, which holds the patient's identity.")
+    ] = False,
     resume: Annotated[bool, Option("--resume", help="Carry on with the results that DIR holds.")] = False,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over a Ray cluster.")] = None,
     backbone: options.Weights = None,
@@ -53,7 +56,9 @@ def score(
     summary = Detector.load(model, backbone=backbone, device=device, progress=progress).score(
         images,
         out,
-        outputs=Outputs(report=not no_report, jsonl=jsonl, heatmaps=heatmaps, masks=masks, maps=maps),
+        outputs=Outputs(
+            report=not no_report, jsonl=jsonl, heatmaps=heatmaps, masks=masks, maps=maps, dicom_seg=dicom_seg
+        ),
         together=together,
         threshold=threshold,
         frame_step=frame_step,

@@ -12,6 +12,7 @@ from oddspot.images.inputs import Captured, Input, Source
 from oddspot.pipeline.run import Run, deliver
 from oddspot.result import Result, Verdict
 from oddspot.sinks.base import Illustrator, Sink
+from oddspot.sinks.dicom_seg import check_installed
 from oddspot.sinks.journal import Entry, digests, place_within, real_files, still_valid
 from oddspot.sinks.picture_files import PictureFiles, stem_for
 from oddspot.sinks.report.report import Report
@@ -21,7 +22,7 @@ from oddspot.sources.discovery import Found
 from oddspot.sources.video import checked_step, frame_count, frames_of, is_video
 from oddspot.support.files import check_folder, only_writer
 
-PICTURE_KINDS = ("heatmaps", "masks", "maps")
+PICTURE_KINDS = ("heatmaps", "masks", "maps", "dicom_seg")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class Outputs:
     heatmaps: bool = False
     masks: bool = False
     maps: bool = False
+    # It carries the patient's identity, which no other output does.
+    dicom_seg: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,12 +163,14 @@ def score_into(
     """`protected` are the paths that the user named, which no output may replace. `sinks` get each new result too."""
     sources, frame_step = found.sources, checked_step(frame_step)
     kinds = [kind for kind in PICTURE_KINDS if getattr(outputs, kind)]
+    if outputs.dicom_seg:
+        check_installed()
     _refuse_to_overwrite(protected, out, kinds)
     check_folder(out)
     if not run.cluster:
         run.predictor.method.load()  # Missing weights must not cost an earlier run's results.
     record = {"model": run.predictor.fingerprint, "threshold": run.threshold, "together": run.together}
-    record |= {name: value for name, value in vars(outputs).items() if name != "report"}
+    record |= {name.replace("_", "-"): value for name, value in vars(outputs).items() if name != "report"}
     record["frame-step"] = frame_step
     with only_writer(out / TABLE):
         folder = RunFolder(out, record, with_report=outputs.report)

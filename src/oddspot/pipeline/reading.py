@@ -15,13 +15,18 @@ from oddspot.model.examples import Example
 from oddspot.pipeline.preprocessor import Preprocessor
 from oddspot.sources.rejects import Reject
 from oddspot.support.progress import Progress
+from oddspot.support.sampling import evenly
+
+# A model holds this many of a slide's tiles, spread over its tissue. All of them could take gigabytes.
+MOST_SLIDE_TILES = 500
 
 
 def read_example(item: Input, name: str, preprocessor: Preprocessor) -> Example:
     """Raises `ImageError`."""
     scan = preprocessor.read(item)
     levels = Levels.of(scan)
-    frames = [preprocessor.shrink(scan.frame(index), levels.markers).copy() for index in range(len(scan))]
+    kept = evenly(len(scan), MOST_SLIDE_TILES) if scan.slide else range(len(scan))
+    frames = [preprocessor.shrink(scan.frame(index), levels.markers).copy() for index in kept]
     return Example(name, scan.stored[0].shape[:2], levels, frames)
 
 

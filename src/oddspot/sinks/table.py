@@ -8,7 +8,7 @@ from dataclasses import replace
 from oddspot.result import Result
 
 COLUMNS = ["path", "score", "verdict", "error", "threshold", "p_value", "note", "kind", "slice"]
-COLUMNS += ["reason", "defect_type", "anomalous_zones"]
+COLUMNS += ["reason", "defect_type", "anomalous_zones", "box"]
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 Row = dict[str, str]
 
@@ -38,6 +38,7 @@ def _row(result: Result) -> Row:
         "reason": result.reason or "",
         "defect_type": text_cell(result.defect_type),
         "anomalous_zones": " ".join(zone.name for zone in result.zones if zone.verdict == "anomalous"),
+        "box": " ".join(map(str, result.box or ())),
         "slice": "" if result.slice_index is None else str(result.slice_index),
     }
 
