@@ -2,7 +2,7 @@
 
 python benchmarks/station.py                  latency, history and restart
 python benchmarks/station.py parts            20,000 parts through a tiny model
-python benchmarks/station.py drift [SET...]   on drawn parts, and on sets in the MVTec layout
+python benchmarks/station.py drift [SET...]   on sets in the MVTec layout, or else on drawn parts
 """
 
 import argparse
@@ -194,7 +194,8 @@ def drift_of(name, references, others, runs=5):
 
 def drift(_, sets):
     print("Drift, default model with 4 references: the part at which each of 5 runs first warns")
-    drift_of("drawn", [draw_part(seed) for seed in range(4)], [draw_part(seed) for seed in range(4, 1004)])
+    if not sets:
+        drift_of("drawn", [draw_part(seed) for seed in range(4)], [draw_part(seed) for seed in range(4, 1004)])
     for folder in sets:
         files = files_in(folder / "train/good") + files_in(folder / "test/good")
         images = [np.asarray(Image.open(file).convert("RGB")) for file in files]
