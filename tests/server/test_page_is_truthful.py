@@ -78,8 +78,10 @@ def test_a_double_click_undoes_one_step_and_redo_takes_it_again(page, running):
         running.client.put("/api/threshold", json={"threshold": threshold})
     page.reload()
     expect(page.locator("#threshold-value")).to_have_text("3.000")
-    # So slow that the first click has been dealt with before the second.
-    page.locator("#undo").dblclick(delay=100)
+    page.locator("#undo").dblclick()
+    settle(page)
+    # A slow hand's second click comes when the first has been dealt with.
+    page.locator("#undo").dispatch_event("click", {"detail": 2})
     settle(page)
     expect(page.locator("#threshold-value")).to_have_text("2.000")
     press(page, "Redo setting the threshold")
