@@ -44,14 +44,23 @@ def fill_review(client):
         time.sleep(5)
 
 
+def busy_seconds(devtools):
+    """The CPU time of the page's main thread, which other work on the machine does not stretch."""
+    metrics = devtools.send("Performance.getMetrics")["metrics"]
+    return next(one["value"] for one in metrics if one["name"] == "ThreadTime")
+
+
 def measure(page, label, act):
+    (devtools := page.context.new_cdp_session(page)).send("Performance.enable")
     page.evaluate("waits.length = 0")
+    before = busy_seconds(devtools)
     for number in range(TRIES):
         act(number)
         page.wait_for_timeout(50)
     waits = page.evaluate("waits")
     median, high = np.percentile(waits, [50, 95])
-    print(f"{label}: median {median:.0f} ms, 95th percentile {high:.0f} ms, longest {max(waits):.0f} ms")
+    busy = 1000 * (busy_seconds(devtools) - before) / TRIES
+    print(f"{label}: median {median:.0f} ms, 95th percentile {high:.0f}, longest {max(waits):.0f}; CPU {busy:.0f} ms")
 
 
 def use_page(page):

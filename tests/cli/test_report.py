@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers.page import expect_dark_theme
-from helpers.parts import part, small
+from helpers.parts import part, saved, small
 from helpers.scans import phantom, write_series
 from playwright.sync_api import expect
 
@@ -70,6 +70,14 @@ def test_every_flagged_image_has_a_picture_that_can_be_enlarged(flange, opened, 
     picture = page.locator("#enlarged").get_by_alt_text("00059.png")
     assert picture.bounding_box()["height"] > 450
     assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+
+
+def test_a_flagged_file_is_shown_at_its_own_size_unless_it_is_gone(flange, opened, tmp_path):
+    results = [flange.predict(saved(part(7, "stain"), tmp_path / name)) for name in ("here.png", "gone.png")]
+    (tmp_path / "gone.png").unlink()
+    pictures = opened(flange, results).locator("article .picture")
+    expect(pictures.first).to_have_js_property("naturalWidth", 560)
+    expect(pictures.last).to_have_js_property("naturalWidth", results[1].shown.picture.shape[1])
 
 
 def test_a_report_with_nothing_scored_opens_and_follows_the_systems_theme(flange, opened):

@@ -51,7 +51,7 @@ function drawStrips() {
   for (const id of ["bad", "model-tools", "model-facts"]) set(byId(id), { hidden: !isFitted() });
   const facts = joined(`Sees defects from ${Math.round(model.smallest_visible_defect)} px`, `${model.pose} pose`);
   set(byId("model-facts"), { textContent: facts, title: model.pose_reason ?? "" });
-  set(byId("gallery-pose"), { textContent: model.pose_reason ?? "" });
+  set(byId("gallery-pose"), { textContent: `The pose is ${model.pose}: ${model.pose_reason}.` });
   byId("pick-good").classList.toggle("primary", !isFitted());
 }
 

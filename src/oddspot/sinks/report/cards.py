@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
 from oddspot.result import Region, Result
 from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.pictures import data_url, heat_url, ignored_url, jpeg, shrunk
@@ -16,12 +18,13 @@ class Quality:
     """How many bytes to spend on a frame. Sides are the longest, in pixels."""
 
     picture_side: int
+    map_side: int
     crop_side: int
     explained_regions: int
     jpeg_quality: int
 
 
-FULL, COMPACT = Quality(640, 160, 3, 85), Quality(256, 80, 1, 70)
+FULL, COMPACT = Quality(900, 240, 160, 3, 80), Quality(224, 48, 72, 1, 60)
 
 
 def summary(result: Result) -> dict[str, Any]:
@@ -94,9 +97,9 @@ def annotations(illustrator: Illustrator, frame: Result, quality: Quality) -> di
     }
 
 
-def card(illustrator: Illustrator, frame: Result, quality: Quality) -> dict[str, Any]:
-    """A frame with its picture and map."""
+def card(illustrator: Illustrator, frame: Result, picture: np.ndarray, quality: Quality) -> dict[str, Any]:
+    """A frame with its map, over a picture of it at any size."""
     return annotations(illustrator, frame, quality) | {
-        "picture": data_url(jpeg(shrunk(frame.shown.picture, quality.picture_side), quality.jpeg_quality)),
-        "heat": heat_url(frame, quality.picture_side // 3),
+        "picture": data_url(jpeg(shrunk(picture, quality.picture_side), quality.jpeg_quality)),
+        "heat": heat_url(frame, quality.map_side),
     }

@@ -7,13 +7,16 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader
 from jinja2.utils import htmlsafe_json_dumps
 
+from oddspot.errors import ImageError
 from oddspot.result import Result
 from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.cards import COMPACT, FULL, card, findings, own_file, summary
@@ -65,13 +68,23 @@ class Report:
         self._compact = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
         weakref.finalize(self, self._compact.close)
 
+    def _sharpest_picture(self, frame: Result) -> np.ndarray:
+        """A flagged image's file is read again, as the model's own picture is too small to enlarge."""
+        if frame.is_anomalous and frame.source and max(frame.shown.size) > max(frame.shown.picture.shape):
+            # The file may have been moved since it was scored.
+            with suppress(ImageError):
+                return self._illustrator.frames_of(frame.source)(0)
+        return frame.shown.picture
+
     def _draw(self, frame: Result) -> int:
         """Keeps the frame's cards, and gives their number."""
         rank = (severity(frame), number := next(self._numbers))
         if frame.is_anomalous:
-            self._compact.write(f"{number} {htmlsafe_json_dumps(card(self._illustrator, frame, COMPACT))}\n")
+            compact = card(self._illustrator, frame, frame.shown.picture, COMPACT)
+            self._compact.write(f"{number} {htmlsafe_json_dumps(compact)}\n")
         if len(self._full) < MOST_IN_FULL or rank[0] > self._full[0][0]:
-            heapq.heappush(self._full, (*rank, htmlsafe_json_dumps(card(self._illustrator, frame, FULL))))
+            full = card(self._illustrator, frame, self._sharpest_picture(frame), FULL)
+            heapq.heappush(self._full, (*rank, htmlsafe_json_dumps(full)))
             if len(self._full) > MOST_IN_FULL:
                 heapq.heappop(self._full)
         return number
