@@ -1,5 +1,7 @@
 """report.html in a real browser."""
 
+import base64
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from helpers.page import expect_dark_theme
 from helpers.parts import part, saved, small
 from helpers.scans import phantom, write_series
+from PIL import Image
 from playwright.sync_api import expect
 
 from oddspot import Result
@@ -86,11 +89,14 @@ def test_a_report_with_nothing_scored_opens_and_follows_the_systems_theme(flange
     expect_dark_theme(page)
 
 
-def test_the_closest_bad_example_the_zones_and_the_ignored_region_are_shown(quick, opened):
+def test_the_closest_bad_example_the_zones_and_the_ignored_region_are_shown(quick, opened, tmp_path):
     zones, ignore = np.zeros((2, 224, 224), np.uint8)
     zones[20:204, 20:108] = zones[20:204, 116:204] = ignore[:15, :60] = 255
     detector = quick(zones=zones, ignore=ignore).fit(REFERENCES, bad={"<i>oil": [STAINED]})
-    page = opened(detector, [detector.predict(STAINED)])
+    (labelled := STAINED.copy())[:15, :60] = 255
+    page = opened(detector, [detector.predict(saved(labelled, tmp_path / "labelled.png"))])
+    shown = Image.open(io.BytesIO(base64.b64decode(page.locator(".picture").get_attribute("src").partition(",")[2])))
+    assert (shown.size, np.asarray(shown)[:8, :48].max() < 30) == ((224, 224), True)
     expect(page.locator(".crops").first.locator("figcaption")).to_have_text(["Found", "Reference", "Bad example"])
     expect(page.locator(".reason")).to_contain_text("type: <i>oil")
     expect(page.locator(".zones li")).to_have_count(2)

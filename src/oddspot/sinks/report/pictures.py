@@ -104,6 +104,14 @@ def ignored_url(frame: Result, longest: int) -> str | None:
     return None if frame.shown.ignored is None else data_url(stencil(frame.shown.ignored, longest))
 
 
+def without_ignored(frame: Result, picture: np.ndarray) -> np.ndarray:
+    """Black where the frame is ignored. That may be a patient's name, and a report is passed around."""
+    if frame.shown.ignored is not None:
+        picture = picture.copy()
+        picture[stretched(frame.shown.ignored, picture.shape[:2])] = 0
+    return picture
+
+
 def scale_gradient() -> str:
     """The colour scale for CSS."""
     stops = (

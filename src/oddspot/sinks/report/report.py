@@ -20,7 +20,7 @@ from oddspot.errors import ImageError
 from oddspot.result import Result
 from oddspot.sinks.base import Illustrator
 from oddspot.sinks.report.cards import COMPACT, FULL, card, findings, own_file, summary
-from oddspot.sinks.report.pictures import HOTTEST, scale_gradient
+from oddspot.sinks.report.pictures import HOTTEST, scale_gradient, without_ignored
 from oddspot.support.files import replacing
 from oddspot.support.words import counted
 
@@ -73,7 +73,7 @@ class Report:
         if frame.is_anomalous and frame.source and max(frame.shown.size) > max(frame.shown.picture.shape):
             # The file may have been moved since it was scored.
             with suppress(ImageError):
-                return self._illustrator.frames_of(frame.source)(0)
+                return without_ignored(frame, self._illustrator.frames_of(frame.source)(0))
         return frame.shown.picture
 
     def _draw(self, frame: Result) -> int:

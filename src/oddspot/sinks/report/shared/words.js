@@ -10,7 +10,7 @@ export function scoreFacts({ score, p, slices, is_slide }, threshold, flaggedSli
   if (!slices) return joined(`score ${score.toFixed(3)}`, chance);
   const all = framesInWords({ slices, is_slide });
   const extent = flaggedSlices === undefined ? all : `${flaggedSlices} of ${all} flagged`;
-  return joined(extent, `worst ${score.toFixed(3)}`, `threshold ${threshold.toFixed(3)} for so many`, chance);
+  return joined(extent, `worst ${score.toFixed(3)}`, `its threshold ${threshold.toFixed(3)}`, chance);
 }
 
 export const reasonInWords = (reason, defectType) => joined(reason && sentence(reason), defectType && `type: ${defectType}`);
