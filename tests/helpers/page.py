@@ -50,6 +50,7 @@ def expect_dark_theme(page):
 
 def drag(page, locator, start, end, button="left"):
     """`start` and `end` are shares of the element's width and height."""
+    expect(locator).to_be_visible()
     box = locator.bounding_box()
     first, last = ((box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end))
     page.mouse.move(*first)
