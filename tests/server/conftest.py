@@ -11,6 +11,7 @@ from helpers.parts import part, saved, small
 from helpers.scans import phantom, write_series
 from playwright.sync_api import expect
 
+from oddspot import Detector
 from oddspot.server.app import create_app
 from oddspot.server.running import Server, listen
 from oddspot.server.session import ModelSession
@@ -37,10 +38,11 @@ def flange(quick, photos):
 
 
 @pytest.fixture(scope="session")
-def head(quick, tmp_path_factory):
-    """A model of CT scans."""
+def head(tmp_path_factory):
+    """A model of CT scans. It compares slice by slice, so that only the slices with a lesion are flagged."""
     root = tmp_path_factory.mktemp("heads")
-    return quick().fit([write_series(phantom(seed, slices=4), root / f"{seed}") for seed in range(3)])
+    detector = Detector(options={"cells": 36, "int8": False, "follow_up": False})
+    return detector.fit([write_series(phantom(seed, slices=4), root / f"{seed}") for seed in range(3)])
 
 
 @dataclass
