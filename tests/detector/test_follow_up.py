@@ -84,6 +84,14 @@ def test_noise_that_raises_every_slice_is_no_finding(folder, tmp_path):
     assert verdicts == ["anomalous", "normal"]
 
 
+def test_a_clean_slice_between_two_lesions_stays_normal(quick, tmp_path):
+    references = [saved(phantom(seed, slices=4), tmp_path / f"{seed}.nii") for seed in range(3)]
+    volume = phantom(5, slices=5)
+    volume[(1, 3), 30:60, 25:50] = 900
+    result = quick(window="brain").fit(references).predict(saved(volume, tmp_path / "a.nii"))
+    assert sorted(finding.slices for finding in result.findings) == [(1,), (3,)]
+
+
 def test_a_batch_keeps_its_changes(detector, folder):
     results = detector.predict_many([folder / "copy.nii", folder / "ball.nii"], together=True)
     assert [one.reason for one in results] == [None, CHANGED]

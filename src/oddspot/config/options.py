@@ -54,7 +54,7 @@ class DefaultOptions(Options):
     # Whether a scan is also compared voxel by voxel with references of the same subject, and the least change that
     # then counts: in Hounsfield units for CT, and otherwise in grey levels.
     follow_up: bool = True
-    least_change_hu: float = Field(12.0, gt=0)
+    least_change_hu: float = Field(9.0, gt=0)
     least_change_grey: float = Field(12.0, gt=0)
 
 

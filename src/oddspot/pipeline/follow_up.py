@@ -53,11 +53,11 @@ class FollowUp:
         return stacks
 
     def _least_change(self, scan: Scan, intensity: IntensityMap, options: DefaultOptions) -> float:
-        """In grey levels. Under a window of the user's, a scan no longer says whether it is CT, so the lower holds."""
+        """In grey levels. Under a window of the user's, a scan no longer says whether it is CT, so the higher holds."""
         if scan.units == "hounsfield":
             return options.least_change_hu * 255 / (intensity.span[1] - intensity.span[0])
         if window := window_of(self._model.settings):
-            return min(options.least_change_grey, options.least_change_hu * 255 / (window[1] - window[0]))
+            return max(options.least_change_grey, options.least_change_hu * 255 / (window[1] - window[0]))
         return options.least_change_grey
 
     def changes(self, scan: Scan, intensity: IntensityMap) -> Iterator[tuple[int, np.ndarray | None]]:

@@ -104,6 +104,7 @@ def _segmentation(sources: list["Dataset"], masks: np.ndarray) -> "Dataset":
         software_versions=version("oddspot"),
         device_serial_number="0",
         content_label="ODDSPOT",
+        content_creator_name="oddspot^",
         series_description="oddspot findings, for research only",
     )
 

@@ -87,7 +87,7 @@ def tissue_points(voxels: np.ndarray) -> np.ndarray:
     """(3, points) of voxels that are brighter than the air, always the same for one scan."""
     places = np.random.default_rng(0).integers(voxels.shape, size=(8 * POINTS, 3)).T
     values = voxels[*places]
-    return places[:, values >= values.mean() / 2][:, :POINTS]
+    return places[:, values >= (values.min() + values.mean()) / 2][:, :POINTS]
 
 
 def refined(motion: np.ndarray, scan: np.ndarray, reference: np.ndarray) -> np.ndarray:

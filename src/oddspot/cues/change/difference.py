@@ -81,7 +81,8 @@ def _disc(pixel: tuple[float, float]) -> np.ndarray:
 
 def _outlined(cores: np.ndarray, differences: np.ndarray, disc: np.ndarray) -> np.ndarray:
     """Spreads each core's value out to where the plain difference has fallen by about half, which is its true edge."""
-    spread = ndimage.maximum_filter(cores, (3, *disc.shape))
+    # Only within a slice, so that none is flagged for its neighbour's sake.
+    spread = ndimage.maximum_filter(cores, (1, *disc.shape))
     for plane, difference in zip(spread, differences, strict=True):
         plane *= cv2.morphologyEx((difference >= EDGE_SHARE * plane).view(np.uint8), cv2.MORPH_OPEN, CROSS)
     return spread
