@@ -46,6 +46,18 @@ def test_steady_parts_give_no_warning_and_a_change_gives_one_until_it_is_mended(
         assert not drift.warnings
 
 
+def test_dimming_shows_where_dark_and_light_products_share_a_line(quick):
+    def product(seed):
+        pixels = small(part(seed % 4)) // (1 + seed % 2)
+        pixels[:16] = 200
+        return pixels
+
+    detector = quick().fit([product(seed) for seed in range(4)])
+    drift = Drift(detector.model)
+    assert not feed(drift, [detector.predict(product(seed)) for seed in range(4)], 300)
+    assert feed(drift, [detector.predict((product(seed) * 0.85).astype(np.uint8)) for seed in range(4)], 35)
+
+
 def test_scores_that_creep_up_warn_before_any_false_alarm_and_rejects_do_not(line_detector, film):
     drift, good = Drift(line_detector.model), line_detector.predict(small(part(4)))
     usual, threshold = np.mean(line_detector.model.calibration.scores), line_detector.threshold

@@ -26,13 +26,24 @@ LEAST_SCORE_SHIFT = 0.5
 CALM = 0.7
 
 
-def brightness_and_sharpness(picture: np.ndarray) -> tuple[float, float]:
-    """As logarithms. Sharpness is fine detail over coarse detail, which light and pixel noise hardly move."""
+class Light(NamedTuple):
+    """A picture's measures, as logarithms."""
+
+    average: float
+    # Of the brightest tenth. Where dark and light products share a line, it varies less than the average does.
+    highlights: float
+    # Fine detail over coarse detail, which light and pixel noise hardly move.
+    sharpness: float
+
+
+def light_of(picture: np.ndarray) -> Light:
+    """Of 8-bit pixels."""
     grey = cv2.cvtColor(np.ascontiguousarray(as_rgb(picture)), cv2.COLOR_RGB2GRAY).astype(np.float32)
     fine = cv2.GaussianBlur(grey, (3, 3), 0)
     coarse = cv2.pyrDown(cv2.pyrDown(fine))
     fine_detail, coarse_detail = (float(cv2.Laplacian(one, cv2.CV_32F).std()) + 0.01 for one in (fine, coarse))
-    return math.log(float(grey.mean()) + 1), math.log(fine_detail / coarse_detail)
+    brightest = np.sort(coarse, axis=None)[-math.ceil(coarse.size / 10) :]
+    return Light(math.log(grey.mean() + 1), math.log(brightest.mean() + 1), math.log(fine_detail / coarse_detail))
 
 
 class Sample(NamedTuple):
@@ -144,11 +155,10 @@ class Drift:
     """
 
     def __init__(self, model: Model) -> None:
-        measured = [brightness_and_sharpness(picture) for picture in _reference_pictures(model)]
-        self._light = {
-            "the brightness": RatioGauge([one[0] for one in measured], LEAST_BRIGHTNESS_SHIFT),
-            "the sharpness": RatioGauge([one[1] for one in measured], LEAST_SHARPNESS_SHIFT),
-        }
+        measured = [light_of(picture) for picture in _reference_pictures(model)]
+        self._average = RatioGauge([one.average for one in measured], LEAST_BRIGHTNESS_SHIFT)
+        self._highlights = RatioGauge([one.highlights for one in measured], LEAST_BRIGHTNESS_SHIFT)
+        self._sharpness = RatioGauge([one.sharpness for one in measured], LEAST_SHARPNESS_SHIFT)
         self._scores = ScoreGauge(model.calibration.scores, model.threshold)
         self.warnings: dict[str, str] = {}
 
@@ -156,10 +166,11 @@ class Drift:
         """Takes the next part."""
         if result.evidence is None:
             return
-        for (name, gauge), value in zip(
-            self._light.items(), brightness_and_sharpness(result.shown.picture), strict=True
-        ):
-            if moved := gauge.add(value):
+        light = light_of(result.shown.picture)
+        average, highlights = self._average.add(light.average), self._highlights.add(light.highlights)
+        sharpness = self._sharpness.add(light.sharpness)
+        for name, moved in (("the brightness", average or highlights), ("the sharpness", sharpness)):
+            if moved:
                 change = math.expm1(moved[0] - moved[1])
                 way = "above" if change > 0 else "below"
                 self.warnings.setdefault(name, f"{name} is {abs(change):.0%} {way} that of {moved[2]}")
