@@ -11,7 +11,6 @@ from helpers.parts import part, saved, small
 from helpers.scans import phantom, write_series
 from playwright.sync_api import expect
 
-from oddspot import Detector
 from oddspot.server.app import create_app
 from oddspot.server.running import Server, listen
 from oddspot.server.session import ModelSession
@@ -38,11 +37,10 @@ def flange(quick, photos):
 
 
 @pytest.fixture(scope="session")
-def head(tmp_path_factory):
-    """A model of CT scans. It compares slice by slice, so that only the slices with a lesion are flagged."""
+def head(quick, tmp_path_factory):
+    """A model of CT scans."""
     root = tmp_path_factory.mktemp("heads")
-    detector = Detector(options={"cells": 36, "int8": False, "follow_up": False})
-    return detector.fit([write_series(phantom(seed, slices=4), root / f"{seed}") for seed in range(3)])
+    return quick().fit([write_series(phantom(seed, slices=4), root / f"{seed}") for seed in range(3)])
 
 
 @dataclass
