@@ -67,6 +67,12 @@ def test_an_odd_reference_does_not_hide_its_own_defect(blisters):
     assert detector.predict(scenes.blister(7, "print_missing")).is_anomalous
 
 
+def test_among_few_references_the_only_one_of_its_colour_is_a_good_variant():
+    good = [*(scenes.blister(seed) for seed in range(3)), scenes.blister(3, "pill_wrong_colour")]
+    detector = Detector(preset="fast").fit(good)
+    assert (detector.odd_references, detector.predict(good[3]).verdict) == ([], "normal")
+
+
 def test_steady_references_give_a_tight_threshold():
     y, x = np.mgrid[:200, :200] / 200
 

@@ -17,7 +17,9 @@ WIDEST_SPREAD = 0.35
 TAIL_SCALE = 2 / 3
 # Scores fall as the bank grows, about as its size to the minus this power.
 BANK_POWER = 0.1
-ODD_SPREADS = 3.2
+# Among four references, one that scores this many spreads above the rest is odd. The worst of more good ones lies
+# further out, so the limit grows by this share for each factor of e in their number.
+ODD_SPREADS, ODD_GROWTH = 3.2, 0.25
 # With one reference there is only its score when nudged, and other good images score about this much higher.
 NUDGE_TO_GOOD, NUDGE_SPREAD = 1.4, 0.12
 TINY = 1e-6
@@ -34,7 +36,8 @@ def odd_ones(scores: Sequence[float], usual_spread: float) -> list[int]:
     typical = float(np.median(scores))
     excess = np.array(scores) - typical
     spread = max(_prior_spread(typical, usual_spread), 1.48 * float(np.median(np.abs(excess))))
-    return np.flatnonzero(excess > ODD_SPREADS * spread).tolist()
+    limit = ODD_SPREADS * (1 + ODD_GROWTH * math.log(max(1, len(scores) / 4)))
+    return np.flatnonzero(excess > limit * spread).tolist()
 
 
 def images_needed(false_alarms: float, odd: int = 0) -> int:

@@ -10,6 +10,7 @@ from oddspot.calibration.calibration import Calibration
 from oddspot.calibration.cue_scale import left_out_scale
 from oddspot.calibration.join import Join, Scale
 from oddspot.calibration.threshold import TINY, ThresholdRule, odd_ones
+from oddspot.cues.place import PlaceCue
 from oddspot.methods.base import Method
 from oddspot.model.model import AREA, EXAMPLE
 from oddspot.pipeline.left_out import LeftOut, Rehearsal
@@ -17,6 +18,9 @@ from oddspot.pipeline.scored import TileScores
 
 # Among more references than this, one that is odd hardly moves a cue's scale.
 MOST_SCALED_WITHOUT = 64
+# Among fewer references than this, one that stands out is often just the only one of its sort, and leaving it out
+# would reject all its like. It is then odd only if the tokens say so and the place cues add this share to its score.
+FEW, SECONDED = 6, 0.25
 
 
 def _worst(frame: LeftOut, joins: Sequence[Join]) -> tuple[float, TileScores]:
@@ -49,6 +53,7 @@ class _Scaler:
     def __init__(self, method: Method, rehearsal: Rehearsal, areas: int) -> None:
         self._method, self._area_cues, self._areas = method, rehearsal.area_cues, range(areas)
         pinned = {name: scale for name, cue in method.cues.items() if (scale := cue.pinned_scale())}
+        self._compares_places = any(isinstance(cue, PlaceCue) for cue in rehearsal.area_cues.values())
         self._unpinned = [name for name in method.cues if name not in pinned]
         self.pinned = [Join(scales=pinned)] * areas
 
@@ -90,12 +95,18 @@ class _Scaler:
             return []
         shared = self.joins(frames, floor) if len(references) > MOST_SCALED_WITHOUT else None
 
-        def worst(reference: int) -> float:
-            joins = shared or self.joins([frame for frame in frames if frame.reference != reference], floor)
+        def worst(reference: int, joins: Sequence[Join] | None) -> float:
+            joins = joins or self.joins([frame for frame in frames if frame.reference != reference], floor)
             return max(floor, *_scores([frame for frame in frames if frame.reference == reference], joins))
 
-        scores = list(map(worst, references))
-        return [references[index] for index in odd_ones(scores, self._method.usual_spread(float(np.median(scores))))]
+        by_all, by_tokens = (np.array([worst(one, joins) for one in references]) for joins in (shared, self.pinned))
+        typical = float(np.median(by_tokens))
+        odd = odd_ones(by_all.tolist(), self._method.usual_spread(float(np.median(by_all))))
+        if len(references) < FEW:
+            # The only one of its colour is odd to the place cues alone, and the only one at its angle to the tokens.
+            is_seconded = (by_all - by_tokens > SECONDED * typical) | (not self._compares_places)
+            odd = [one for one in odd_ones(by_tokens.tolist(), self._method.usual_spread(typical)) if is_seconded[one]]
+        return [references[index] for index in odd]
 
 
 def calibrate(method: Method, rehearsal: Rehearsal, origins: np.ndarray) -> Calibrated:
