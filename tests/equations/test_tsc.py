@@ -59,6 +59,13 @@ def test_each_operator_keeps_the_range_and_cleans_a_noisy_ranking(operator):
     assert roc_auc_score(is_bad, found) > roc_auc_score(is_bad, scores) + 0.1
 
 
+@pytest.mark.parametrize("operator", tsc.OPERATORS)
+def test_a_level_that_all_scores_share_changes_nothing(operator):
+    scores, features, _ = batch(60)
+    found = tsc.self_calibrate(scores + 100, features, operator)
+    np.testing.assert_allclose(found - 100, tsc.self_calibrate(scores, features, operator), atol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("operator", "expected"),
     [

@@ -54,7 +54,8 @@ def _laplacian(graph: np.ndarray, scores: np.ndarray, alpha: float) -> np.ndarra
 def _label_propagation(graph: np.ndarray, scores: np.ndarray, alpha: float) -> np.ndarray:
     graph = (graph + graph.T) / 2
     roots = np.sqrt(graph.sum(axis=1))
-    return _settle(graph / np.outer(roots, roots), scores, alpha)
+    # These rows do not sum to 1, so a level that all scores share would come out as each image's degree.
+    return scores.mean() + _settle(graph / np.outer(roots, roots), scores - scores.mean(), alpha)
 
 
 OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray, float], np.ndarray]] = {

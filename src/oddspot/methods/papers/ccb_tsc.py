@@ -31,9 +31,6 @@ class CcbTsc(PaperMethod[CcbOptions, CcbState]):
     revision = 2
     state_type = CcbState
 
-    def usual_spread(self, typical_score: float) -> float:
-        return 0.1 * typical_score
-
     def encoders(self) -> list[ModuleSpec]:
         if not self.has_text:
             return [self.memory_encoder()]

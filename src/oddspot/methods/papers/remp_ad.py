@@ -118,6 +118,7 @@ class RempAd(LanguageGuided[RempOptions, RempState]):
         return self.options.depths if self.shares_backbone else self.options.memory_depths
 
     def usual_spread(self, typical_score: float) -> float:
+        # As measured on good test images.
         return 0.14 * typical_score
 
     def encoders(self) -> list[ModuleSpec]:
