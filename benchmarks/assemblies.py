@@ -10,6 +10,7 @@ from PIL import Image
 
 from oddspot import Detector
 from oddspot.evaluation.layouts import find_sets
+from oddspot.evaluation.protocol import draw
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from helpers import scenes
@@ -59,7 +60,7 @@ def drawn():
 
 def altered(folder):
     for labelled in find_sets(folder):
-        detector = Detector().fit(labelled.good[:REFERENCES])
+        detector = Detector().fit(draw(labelled.good, str(REFERENCES), 0))
         good = [np.asarray(Image.open(case.image).convert("RGB")) for case in labelled.cases if not case.is_bad][:8]
         counts = {name: flagged(detector, list(map(alter, good))) for name, alter in ALTERATIONS.items()}
         print(f"{labelled.name}, {detector.info().pose}: as they are {flagged(detector, good)}", counts, flush=True)
@@ -67,10 +68,12 @@ def altered(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", type=Path, nargs="*", help="labelled sets of parts that lie one way")
-    drawn()
-    for folder in parser.parse_args().sets:
+    parser.add_argument("sets", type=Path, nargs="*", help="labelled sets of parts that lie one way; else drawn scenes")
+    folders = parser.parse_args().sets
+    for folder in folders:
         altered(folder)
+    if not folders:
+        drawn()
 
 
 if __name__ == "__main__":
