@@ -61,8 +61,12 @@ def timing(labelled):
     plain = Detector().fit(labelled.good)
     taught = copy.copy(plain).add(bad=bad[:10])
     adding = statistics.median(seconds(lambda: copy.copy(plain).add(bad=bad[0])) for _ in range(3))
-    pairs = [[seconds(lambda one=one: one.predict(bad[-1])) for one in (plain, taught)] for _ in range(40)]
-    before, after = np.median(pairs, axis=0)
+    # In runs, as on a line: threads that one call leaves spinning would slow the other model's next.
+    runs = [
+        [seconds(lambda one=one: [one.predict(bad[-1]) for _ in range(15)]) for one in (plain, taught)]
+        for _ in range(5)
+    ]
+    before, after = np.median(runs, axis=0)
     print(
         f"  adding one to {len(labelled.good)} references: {adding:.2f} s; scoring with ten: {after / before - 1:+.1%}"
     )

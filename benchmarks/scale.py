@@ -153,21 +153,8 @@ def tsc(_):
     print("{:<52} {:7.2f} s {:6.0f} MB".format("TSC, 100,000 scores", *process(sys.executable, "-c", code)))
 
 
-def papers(root):
-    good, model = parts(root / "good", 4), root / "m.oddspot"
-    few, more = parts(root / "few", 2), parts(root / "more", 22)
-    for method in ("remp-ad", "ccb-tsc"):
-        run(f"fit, {method}, 4 references", "fit", good, "-o", model, "--method", method)
-        for device in ("cpu", "torch-cpu"):
-            words = ("--out", root / "out", "--no-report", "--device", device)
-            _, short, long = (process(*ODDSPOT, "score", model, folder, *words)[0] for folder in (few, few, more))
-            print(f"  on {device}: {1000 * (long - short) / 20:.0f} ms for each further image", flush=True)
-
-
 if __name__ == "__main__":
-    every = {
-        one.__name__: one for one in (start, batches, archive, references, large_images, tiles, volumes, tsc, papers)
-    }
+    every = {one.__name__: one for one in (start, batches, archive, references, large_images, tiles, volumes, tsc)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=every, help=f"any of {', '.join(every)}")
     print(machine())

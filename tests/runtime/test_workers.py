@@ -82,7 +82,10 @@ def test_a_live_source_loses_no_item_when_the_consumer_stops():
 
 
 @pytest.mark.parametrize("ending", ["close", "Ctrl-C"])
-def test_no_work_goes_on_after_an_early_end(ending):
+def test_no_work_goes_on_after_an_early_end(ending, request):
+    # A shell has its background jobs ignore Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     taken, threads, stopped = [], set(), threading.Event()
 
     def work(number):
