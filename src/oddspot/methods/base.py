@@ -18,7 +18,6 @@ from oddspot.images.transforms.resize import Size, as_rgb, grid_for
 from oddspot.runtime import Arrays, Blueprint, Graph, Runtime
 from oddspot.support.progress import Progress
 from oddspot.support.record import ArrayRecord
-from oddspot.support.sampling import evenly as evenly
 from oddspot.support.spec import ModuleSpec
 
 

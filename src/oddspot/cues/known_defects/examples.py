@@ -35,7 +35,7 @@ class Compared:
     def projected(self, directions: Any) -> Any:
         """`features() @ directions`, without putting the features together."""
         width = self.tokens.shape[1]
-        return self.tokens @ directions[:width] + self.residuals @ directions[width:]
+        return product(self.tokens, directions[:width]) + product(self.residuals, directions[width:])
 
     def _oddness(self) -> Any:
         deviation = ((self.map - self.map.mean()) ** 2).mean() ** 0.5
@@ -65,8 +65,15 @@ def defective(example: Example) -> int:
     return max(range(len(example)), key=lambda index: (example[index].is_marked, example[index].score))
 
 
+def product(left: Any, right: Any) -> Any:
+    """`left @ right` without BLAS, whose threads would go on spinning and slow the next picture's encoding."""
+    if not isinstance(left, np.ndarray):
+        return left @ right
+    return np.einsum("...i,i->..." if right.ndim == 1 else "...i,ij->...j", left, right)
+
+
 def highest(values: Any) -> Any:
-    """Along the first axis. This and sorting are the steps that arrays and tensors do not spell alike."""
+    """Along the first axis. This, products and sorting are the steps that arrays and tensors do not spell alike."""
     return values.max(axis=0) if isinstance(values, np.ndarray) else values.amax(dim=0)
 
 
