@@ -10,12 +10,12 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from helpers.parts import part, saved
+from helpers.parts import good_parts, part, saved
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFile, ImageOps
 
-from oddspot import ImageError
+from oddspot import Detector, ImageError
 from oddspot.images.inputs import snapshot
 from oddspot.images.readers import raster
 from oddspot.images.readers.dispatch import read
@@ -207,3 +207,42 @@ def test_a_damaged_png_leaves_no_memory_behind(tmp_path):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 2 * RGB.nbytes
+
+
+# The rounding of int8 alone can move a score by 2%, and would hide a misread of that size.
+WITHOUT_INT8 = {"int8": False}
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector(options=WITHOUT_INT8).fit([grey(pixels)[:, 20:-20] for pixels in good_parts(2)])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_lossless_file_scores_as_the_array_does(name, detector, tmp_path):
+    WRITERS[name](tmp_path / name)
+    result, plain = detector.predict(tmp_path / name), detector.predict(SCENE)
+    assert result.score == pytest.approx(plain.score, rel=0.02)
+    assert result.map.shape == SCENE.shape
+    assert result.regions[0].box == pytest.approx(plain.regions[0].box, abs=6)
+
+
+@pytest.mark.parametrize("name", ["palette.png", "16-bit.png", "side.png", "side.tif", "float.tif"])
+def test_a_pil_image_scores_as_the_array_does(name, detector, tmp_path):
+    WRITERS[name](tmp_path / name)
+    with Image.open(tmp_path / name) as image:
+        assert detector.predict(image).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
+
+
+def test_twelve_bits_in_sixteen_score_as_eight_do(detector):
+    def twelve(pixels):
+        return (pixels * (4095 / 255)).round().astype(np.uint16)
+
+    deep = Detector(options=WITHOUT_INT8).fit([twelve(grey(pixels)[:, 20:-20]) for pixels in good_parts(2)])
+    assert deep.predict(twelve(SCENE)).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
+
+
+def test_the_pages_of_a_tiff_are_slices(detector, tmp_path):
+    tifffile.imwrite(tmp_path / "pages.tif", np.stack([grey(part(0))[:, 20:-20], SCENE]), photometric="minisblack")
+    first, second = detector.predict(tmp_path / "pages.tif").slices
+    assert first.score < second.score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
