@@ -10,6 +10,13 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def type_key(locator, name):
+    """Playwright does not wait for a hidden element, and the key would go to whatever has the focus."""
+    expect(locator).to_be_visible()
+    expect(locator).to_be_enabled()
+    locator.press(name)
+
+
 def press(page, name):
     """With the keyboard, once the button can be used."""
     expect(button(page, name)).not_to_have_attribute("aria-disabled", "true")

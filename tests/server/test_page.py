@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 import pytest
-from helpers.page import button, downloaded, drag, drop, expect_dark_theme, open_result, press, settle
+from helpers.page import button, downloaded, drag, drop, expect_dark_theme, open_result, press, settle, type_key
 from helpers.parts import part, small
 from playwright.sync_api import expect
 
@@ -41,7 +41,7 @@ def test_the_whole_job_from_no_model(serve, visit, quick, photos):
     open_result(page, "stain.png")
     expect(page.locator("#open-reason")).to_have_text(table(page)["stain.png"]["reason"], ignore_case=True)
 
-    page.locator("#threshold").press("End")
+    type_key(page.locator("#threshold"), "End")
     expect(counts).to_contain_text("0 of 4 anomalous")
     expect(page.locator("#explanations")).to_contain_text("Nothing here is above the threshold")
     assert ",anomalous," not in downloaded(page, "CSV").read_text()
@@ -62,7 +62,7 @@ def test_mistakes_are_counted_as_the_threshold_moves_and_overrulings_reach_the_c
     expect(mistakes).to_have_text("Bad parts passed: 0 of 1. Good parts rejected: 1 of 2.")
     drag(page, page.locator("#threshold"), (0.5, 0.5), (1, 0.5))
     expect(mistakes).to_have_text("Bad parts passed: 1 of 1. Good parts rejected: 0 of 2.")
-    page.locator("#threshold").press("Home")
+    type_key(page.locator("#threshold"), "Home")
     expect(mistakes).to_have_text("Bad parts passed: 0 of 1. Good parts rejected: 2 of 2.")
     press(page, "Reset")
     rows = table(page)
@@ -135,7 +135,7 @@ def test_the_ignored_region_is_drawn_and_works_on_references_of_different_sizes(
     drop(page, "good", ("larger.png", png(small(part(8), 300))))
     expect(page.locator("#strip-references img")).to_have_count(5)
     press(page, "Ignore a region")
-    page.locator("#easel canvas").press("Space")
+    type_key(page.locator("#easel canvas"), "Space")
     press(page, "Apply")
     expect(page.get_by_role("img", name="Ignored region")).to_be_visible()
     mask = Detector.load(downloaded(page, "Model")).model.ignore.mask
@@ -184,7 +184,7 @@ def test_a_long_list_draws_only_what_is_in_view_and_keys_reach_its_end(serve, vi
     running = serve()
     running.client.post("/api/review", files=[("file", (f"{number}.png", b"cut")) for number in range(300)])
     page = visit(running)
-    page.locator(".result[aria-current=true]").press("End")
+    type_key(page.locator(".result[aria-current=true]"), "End")
     expect(page.locator(".result:focus b")).to_have_text("299.png")
     expect(page.locator(".result:focus")).to_be_in_viewport()
     assert page.locator(".result").count() < 50

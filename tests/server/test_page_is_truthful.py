@@ -4,7 +4,7 @@ import re
 
 import httpx
 import pytest
-from helpers.page import button, drop, open_result, press, settle
+from helpers.page import button, drop, open_result, press, settle, type_key
 from playwright.sync_api import expect
 
 from oddspot import Detector
@@ -30,7 +30,7 @@ def page(running, visit, photos):
 
 
 def test_a_kept_threshold_outlives_teaching_and_is_saved(page, path):
-    page.locator("#threshold").press("End")
+    type_key(page.locator("#threshold"), "End")
     press(page, "Keep in model")
     settle(page)
     kept = page.locator("#threshold-value").text_content()

@@ -5,7 +5,7 @@ import io
 import nibabel
 import numpy as np
 import pytest
-from helpers.page import downloaded, drag, drop, open_result, press
+from helpers.page import downloaded, drag, drop, open_result, press, type_key
 from helpers.scans import nifti_of, phantom, write_series
 from PIL import Image
 from playwright.sync_api import expect
@@ -39,7 +39,7 @@ def test_flagged_slices_are_marked_and_each_names_its_file(page, head, series):
         "25%",
         "75%",
     ]
-    page.get_by_label("Slice", exact=True).press("Home")
+    type_key(page.get_by_label("Slice", exact=True), "Home")
     for index in (1, 3, 1):
         press(page, "Next flagged")
         file = result.slices[index].path.rpartition("/")[2]
@@ -53,14 +53,14 @@ def test_findings_have_sizes_and_lead_to_their_slices(page, head, series):
     expect(page.locator("#findings li").nth(1)).to_contain_text(f"{result.findings[1].volume_ml:.3g} ml")
     press(page, "Finding 2")
     expect(page.locator("#slice-facts")).to_contain_text(f"Slice {result.findings[1].peak_slice} ")
-    page.locator("#threshold").press("End")
+    type_key(page.locator("#threshold"), "End")
     expect(page.locator("#findings li")).to_have_count(0)
 
 
 def test_a_volume_that_lacks_a_slice_is_never_shown_as_normal(page, tmp_path):
     drop(page, "check", *write_series(lesions(5, 1), tmp_path / "gap", depths=[0, 5, 10, 20, 25]).iterdir())
     expect(page.locator("#counts")).to_have_text("2 of 2 anomalous")
-    page.locator("#threshold").press("End")
+    type_key(page.locator("#threshold"), "End")
     expect(page.locator("#counts")).to_have_text("0 of 1 anomalous, 1 not scored")
 
 
@@ -75,7 +75,7 @@ def test_window_and_level_work_on_the_scans_own_values(page):
         76, abs=3
     )
     expect(page.get_by_label("Width")).to_have_value("1800")
-    page.get_by_label("Level").press("Control+a")
+    type_key(page.get_by_label("Level"), "Control+a")
     assert brain_shade("35%2C1800", lambda: page.keyboard.type("35")) == pytest.approx(128, abs=3)
     drag(page, page.locator("#pane"), (0.5, 0.5), (0.3, 0.5), button="right")
     assert float(page.get_by_label("Width").input_value()) < 1800
