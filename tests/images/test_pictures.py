@@ -21,6 +21,7 @@ from oddspot.images.readers import raster
 from oddspot.images.readers.dispatch import read
 from oddspot.images.readers.raster import upright
 from oddspot.images.transforms.intensity import Intensity, Levels
+from oddspot.runtime.workers import beside
 
 
 def grey(pixels):
@@ -144,6 +145,36 @@ def test_a_picture_that_is_converted_in_strips_is_the_same(mode, monkeypatch):
 def test_jpeg_keeps_its_colours(mode, tmp_path):
     Image.fromarray(part(7, "stain")).convert(mode).save(tmp_path / "a.jpg", quality=95)
     assert np.abs(read(tmp_path / "a.jpg").frame(0) - part(7, "stain").astype(float)).mean() < 3
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("how", [{}, {"progressive": True}, {"subsampling": 0}, {"keep_rgb": True}])
+@pytest.mark.parametrize("tail", [b"", b"a camera's own notes"])
+def test_a_jpeg_has_pillows_pixels_however_it_was_written(mode, how, tail, tmp_path):
+    exif, path = Image.Exif(), tmp_path / "a.jpg"
+    exif[0x0112] = 6
+    Image.fromarray(part(1, "stain")[:101, :150]).convert(mode).save(path, exif=exif, **how)
+    path.write_bytes(path.read_bytes() + tail)
+    assert np.array_equal(read(path).stored[0], ImageOps.exif_transpose(Image.open(path)))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_png_is_read_alike_alone_and_in_a_worker(channels):
+    content = imagecodecs.png_encode(np.random.default_rng(0).integers(0, 256, (30, 41, channels), np.uint8))
+    assert np.array_equal(read(content).stored[0], beside(lambda: read(content))().stored[0])
+    damaged = content[:100] + bytes([content[100] ^ 1]) + content[101:]
+    for attempt in (lambda: read(damaged), beside(lambda: read(damaged))):
+        with pytest.raises(ImageError, match="cannot be read"):
+            attempt()
+
+
+def test_an_interlaced_png_has_its_pixels_in_their_places():
+    pixels = SCENE[200:219, 200:221]
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+    rows = [row for top, down, left, across in passes for row in pixels[top::down, left::across]]
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 21, 19, 8, 0, 0, 0, 1))
+    body = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)))
+    assert np.array_equal(read(b"\x89PNG\r\n\x1a\n" + header + body + chunk(b"IEND", b"")).stored[0], pixels)
 
 
 def test_twelve_bits_in_sixteen_are_shown_as_eight_are():

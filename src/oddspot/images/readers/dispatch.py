@@ -65,7 +65,7 @@ def _read_files(files: list[File], part: int | None, window: Span | None, level:
     if file.size == 0:
         raise ImageError("the file is empty")
     match kind := sniff(file):
-        case "png" | "pillow" | "heif" | "npy":
+        case "png" | "jpeg" | "pillow" | "heif" | "npy":
             return _read_picture(file, kind)
         case "tiff":
             from oddspot.images.readers.tiff import read_tiff
@@ -103,6 +103,10 @@ def _read_picture(file: File, kind: Format) -> Scan:
             from oddspot.images.readers.png import read_png
 
             return read_png(stream)
+        if kind == "jpeg":
+            from oddspot.images.readers.jpeg import read_jpeg
+
+            return read_jpeg(stream)
         if kind == "heif":
             from oddspot.images.readers.heif import read_heif
 

@@ -6,7 +6,7 @@ from typing import Literal
 from oddspot.images.readers.files import File
 
 Format = Literal[
-    "png", "pillow", "tiff", "heif", "npy", "dicom", "nifti", "analyze", "mgh", "nrrd", "metaimage",
+    "png", "jpeg", "pillow", "tiff", "heif", "npy", "dicom", "nifti", "analyze", "mgh", "nrrd", "metaimage",
     "zip", "video", "unsupported", "other",
 ]  # fmt: skip
 HEAD_BYTES = 600
@@ -15,7 +15,8 @@ HEAD_BYTES = 600
 _SIGNATURES: tuple[tuple[Format, bytes], ...] = (
     ("dicom", rb".{128}DICM"),
     ("png", rb"\x89PNG\r\n\x1a\n"),
-    ("pillow", rb"\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|\0\0\0\x0cjP  |\xff\x4f\xff\x51|BM.{12}[\x0c-\x7c]\0\0\0"),
+    ("jpeg", rb"\xff\xd8\xff"),
+    ("pillow", rb"GIF8[79]a|RIFF....WEBP|\0\0\0\x0cjP  |\xff\x4f\xff\x51|BM.{12}[\x0c-\x7c]\0\0\0"),
     ("pillow", rb"P[1-6f]\s+(#|\d+\s)|....ftyp(avi[fs]|mif1.{4,24}avif)"),
     ("tiff", rb"II[*+]\0|MM\0[*+]"),
     ("heif", rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"),

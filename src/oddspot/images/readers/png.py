@@ -8,16 +8,19 @@ from typing import IO
 import cv2
 import numpy as np
 from imagecodecs import spng_decode
+from kornia_rs.io import decode_image_png_u8
 from PIL import Image
 
 from oddspot.errors import ImageError
 from oddspot.images.readers.budget import reserve
 from oddspot.images.readers.raster import from_arrays, orientation_of, read_raster, upright
 from oddspot.images.scan import Scan
+from oddspot.runtime.workers import in_worker
 
 SIGNATURE_BYTES = 8
 GREY, RGB, GREY_ALPHA, RGBA = 0, 2, 4, 6
 CHANNELS = {GREY: 1, RGB: 3, GREY_ALPHA: 4, RGBA: 4}
+KORNIA_MODES = {GREY: "mono", RGB: "rgb", RGBA: "rgba"}
 MAY_HOLD_ORIENTATION = {b"eXIf", b"tEXt", b"zTXt", b"iTXt"}
 
 
@@ -42,6 +45,12 @@ def _orientation(content: bytes, chunks: list[tuple[bytes, slice]]) -> int:
     return orientation_of(Image.open(io.BytesIO(pixel[:header_end] + notes + pixel[header_end:]), formats=["PNG"]))
 
 
+def _decode_plain(content: bytes, size: tuple[int, int], colours: int) -> np.ndarray:
+    """Kornia's decoder is twice as fast as spng, but holds the interpreter, so it would stall the other workers."""
+    # Not imagecodecs' libpng, which never frees its output when a file is damaged.
+    return spng_decode(content) if in_worker() else decode_image_png_u8(content, size, KORNIA_MODES[colours])
+
+
 def _decode_deep_colour(content: bytes) -> np.ndarray:
     values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
@@ -62,6 +71,5 @@ def read_png(stream: IO[bytes]) -> Scan:
     if b"acTL" in names or not (is_plain or is_deep_colour):
         return read_raster(io.BytesIO(content))
     reserve(height, width, 1, CHANNELS[colours], np.uint8 if is_plain else np.uint16)
-    # Not imagecodecs' libpng, which never frees its output when a file is damaged.
-    values = spng_decode(content) if is_plain else _decode_deep_colour(content)
+    values = _decode_plain(content, (height, width), colours) if is_plain else _decode_deep_colour(content)
     return from_arrays([upright(values, _orientation(content, chunks))])
