@@ -101,10 +101,10 @@ def test_together_keeps_the_order_and_a_bad_input_costs_one_row(detector, count)
     assert all(np.isfinite(result.score) and result.mask.any() == result.is_anomalous for result in results[1:])
 
 
-def test_pytorch_agrees_with_openvino_within_five_percent(detector, tmp_path):
+def test_pytorch_agrees_with_openvino_within_two_percent(detector, tmp_path):
     detector.save(tmp_path / "m.oddspot")
     assert scores(Detector.load(tmp_path / "m.oddspot", device="torch-cpu")) == pytest.approx(
-        scores(detector), rel=0.05
+        scores(detector), rel=0.02
     )
 
 

@@ -25,12 +25,39 @@ def test_barred_views_come_last_and_are_marked_unusable():
     assert (chosen.tolist(), usable.tolist()) == ([2, 1, 0], [1, 1, 0])
 
 
+def test_views_fade_from_the_last_whole_one_to_the_first_that_is_left_out():
+    likeness, allowed = torch.tensor([[0.9], [0.5], [0.8], [0.7], [0.4], [0.1]]), [torch.ones(6)]
+    chosen, usable = patch_memory.closest_views(torch.ones(1), likeness, allowed, 2, 2)
+    assert (chosen.tolist(), usable.tolist()) == ([0, 2, 3, 1], pytest.approx([1, 1, 0.75, 0.25], abs=1e-5))
+
+
+@pytest.mark.parametrize("count", [1, 3, 4])
+def test_where_no_view_is_left_out_hardly_any_fades(count):
+    _, usable = patch_memory.closest_views(
+        torch.ones(1), torch.linspace(1, 0.9, count)[:, None], [torch.ones(count)], 2, 2
+    )
+    assert usable.tolist() == pytest.approx([1] * count, abs=0.02)
+
+
+def test_a_score_does_not_jump_when_two_views_change_places_at_the_cut():
+    best = torch.tensor([[0.5], [0.5], [0.5], [0.9], [0.5]])
+
+    def distance(lead, count, fading):
+        likeness = torch.tensor([[0.9], [0.8], [0.7], [0.6 + lead], [0.6]])
+        chosen, usable = patch_memory.closest_views(torch.ones(1), likeness, [torch.ones(5)], count, fading)
+        return patch_memory.unfamiliar(best[chosen], usable, 3, 2).item()
+
+    assert distance(-1e-4, 4, 0) - distance(1e-4, 4, 0) == pytest.approx(0.3)
+    assert distance(-1e-4, 2, 2) == pytest.approx(distance(1e-4, 2, 2), abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("best", "usable", "distance"),
     [
         ([0.7, 0.6, 0.5, 0.1], [1, 1, 1, 1], 0.4),
         ([0.95, 0.6, 0.5, 0.1], [1, 1, 1, 1], 0.1),
         ([1.0, 0.6, 0.5, 1.0], [0, 1, 1, 0], 0.45),
+        ([0.7, 0.6, 0.5, 0.1], [0.5, 1, 1, 1], 0.5),
     ],
 )
 def test_a_patch_needs_three_views_to_agree_unless_one_is_clearly_better(best, usable, distance):

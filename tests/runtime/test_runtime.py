@@ -18,13 +18,13 @@ QUERIES = [part(4), part(6, "crack"), part(7, "stain")[:, 100:400]]
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", "cuda", "mps"])
-def test_pytorch_gives_the_tuned_paths_verdicts_and_its_scores_within_five_percent(fitted, model_path, device):
+def test_pytorch_gives_the_tuned_paths_verdicts_and_its_scores_within_two_percent(fitted, model_path, device):
     if not {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}.get(device, True):
         pytest.skip(f"there is no {device} device")
     for ours, tuned in zip(
         *(one.predict_many(QUERIES) for one in (Detector.load(model_path, device=device), fitted)), strict=True
     ):
-        assert ours.score == pytest.approx(tuned.score, rel=0.05)
+        assert ours.score == pytest.approx(tuned.score, rel=0.02)
         assert ours.verdict == tuned.verdict
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from oddspot import UsageError
 from oddspot.runtime import Runtime
-from oddspot.runtime.workers import cores, in_worker, map_in_order
+from oddspot.runtime.workers import beside, cores, in_worker, map_in_order
 
 
 def uneven(number):
@@ -127,3 +127,19 @@ def test_a_wrong_thread_count_is_named_before_any_work(threads, value):
     threads(value)
     with pytest.raises(UsageError, match="ODDSPOT_THREADS is auto or a whole number"):
         Runtime()
+
+
+def test_work_beside_the_caller_goes_on_meanwhile_on_one_core_and_hands_over_its_error():
+    caller_went_on = threading.Event()
+    outcome = beside(lambda: caller_went_on.wait(30) and in_worker())
+    caller_went_on.set()
+    assert outcome() is True
+    with pytest.raises(ZeroDivisionError):
+        beside(lambda: 1 / 0)()
+
+
+def test_a_worker_starts_no_further_thread_for_it():
+    def stays_here(_):
+        return Runtime("cpu").beside(threading.get_ident)() == threading.get_ident()
+
+    assert all(map_in_order(stays_here, [1, 2], 2))

@@ -13,6 +13,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu_pytorch_tanh": lambda x: F.gelu(x, approximate="tanh"),
     "quick_gelu": lambda x: x * torch.sigmoid(1.702 * x),
 }
+MID_GREY = 128
 
 
 def _cubic_weights(source: int, target: int, device: torch.device) -> Tensor:
@@ -103,19 +104,32 @@ class VisionTransformer(nn.Module):
         down, across = (_cubic_weights(side, count, grid.device) for count in grid.shape[2:])
         return down @ self.positions @ across.transpose(0, 1)
 
+    def _patch_features(self, pixels: Tensor) -> Tensor:
+        """`self.patches(self.standardise(pixels))`, with the standardising moved into the weights.
+
+        bf16 holds a grey level exactly, but not a standardised one, and in flat areas that error would be amplified.
+        """
+        mean, spread = self.standardise.mean[:, None, None], self.standardise.spread[:, None, None]
+        weight = self.patches.weight / spread
+        bias = (weight * (MID_GREY - mean)).sum(dim=(1, 2, 3)) + self.patches.bias  # type: ignore[operator]
+        # Scaled by a power of two, which is exact and keeps the weights within the range of half precision.
+        return F.conv2d((pixels.permute(0, 3, 1, 2) - MID_GREY) / 64, weight * 64, bias, self.shape.patch)
+
     def embed(self, pixels: Tensor) -> Tensor:
         """The tokens that enter the first block, from (batch, height, width, 3) pixels between 0 and 255."""
-        grid = self.patches(self.standardise(pixels))
+        grid = self._patch_features(pixels)
         grid = grid + self._positions_for(grid)
         tokens = grid.flatten(2).transpose(1, 2)
         if self.shape.prefix:
             tokens = torch.cat([self.prefix.expand(tokens.shape[0], -1, -1), tokens], dim=1)
         return self.first_norm(tokens)
 
-    def int8_blocks(self) -> Sequence[Block]:
-        """The blocks that the runtime may round to int8."""
-        # In flat areas the first block works on tiny differences. Rounding there does more harm than in all the rest.
-        return self.blocks[1:]
+    def int8_layers(self) -> list[nn.Linear]:
+        """The layers that the runtime may round to int8."""
+        blocks = self.blocks
+        # In flat areas the first blocks work on tiny differences. Rounding the layers left out does the most harm.
+        attention = [block.qkv for block in blocks] + [block.out for block in blocks[2:]]
+        return attention + [block.expand for block in blocks[1:]] + [block.contract for block in blocks[3:]]
 
     def patch_tokens(self, tokens: Tensor) -> Tensor:
         """Without the class and register tokens."""

@@ -34,9 +34,11 @@ class DefaultOptions(Options):
         *("overall_colour", "colour_amounts"),
     )
     levels: int = Field(1, ge=1, le=2)
-    views: int = Field(8, ge=1, le=64)
-    # Blocks 8 and 9, and 6 and 8, of DINOv2.
-    token_depths: tuple[Depth, ...] = Field((8 / 12, 9 / 12), min_length=1)
+    # The closest views count in full, and the next ones less and less.
+    views: int = Field(6, ge=1, le=64)
+    fading_views: int = Field(4, ge=0, le=64)
+    # Blocks 7 and 8, and 6 and 8, of DINOv2.
+    token_depths: tuple[Depth, ...] = Field((7 / 12, 8 / 12), min_length=1)
     attention_depths: tuple[Depth, ...] = (6 / 12, 8 / 12)
     attention_power: float = Field(0.085, ge=0)
     map_blur: float = Field(2.0, gt=0)
@@ -59,7 +61,7 @@ class DefaultOptions(Options):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"cells": 196, "views": 6, "int8": True},
-    "balanced": {"cells": 400},
-    "accurate": {"cells": 1156, "levels": 2},
+    "fast": {"cells": 196, "int8": True},
+    "balanced": {"cells": 400, "int8": True},
+    "accurate": {"cells": 1156, "levels": 2, "int8": True},
 }

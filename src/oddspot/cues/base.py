@@ -6,7 +6,7 @@ graph runs in its place, and a new process is spared the seconds that importing 
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from oddspot.calibration.join import Scale
 from oddspot.config.options import Options
@@ -42,16 +42,6 @@ class Cue(ABC, Generic[OptionsType]):
         """The scale that the options fix. With None it comes from the references' left-out scores."""
         return None
 
-    def spec(self) -> ModuleSpec:
-        """`measure` as a module for the runtime."""
-
-        def build() -> "nn.Module":
-            from oddspot.cues.module import CueModule
-
-            return CueModule(self)
-
-        return ModuleSpec(f"cue {type(self).__name__} {self.key()}", build)
-
     def key(self) -> object:
         """The options that `measure` reads. They become constants of its graph."""
         return ()
@@ -75,3 +65,20 @@ class AreaCue(Cue[Options]):
     @abstractmethod
     def suits(self, pose: Pose) -> bool:
         """Whether it can work on parts that lie this way."""
+
+
+def spec_of(cues: Mapping[str, Cue[Any]]) -> ModuleSpec:
+    """These cues as one module for the runtime. Most are so small that starting a graph for each would cost more."""
+
+    def build() -> "nn.Module":
+        from oddspot.cues.module import CuesModule
+
+        return CuesModule(cues)
+
+    return ModuleSpec(f"cues {[(name, type(cue).__name__, cue.key()) for name, cue in cues.items()]}", build)
+
+
+def maps_and_scores(found: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The outputs of that module, by each cue's name."""
+    names = [name.removesuffix(".map") for name in found if name.endswith(".map")]
+    return {name: found[f"{name}.map"] for name in names}, {name: found[f"{name}.score"] for name in names}

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddspot.calibration.exposure import FAULT_SCORE
+from oddspot.cues.base import maps_and_scores, spec_of
 from oddspot.cues.known_defects.examples import Compared
 from oddspot.cues.known_defects.learning import KnownDefects
 from oddspot.export.resampling import resampled
@@ -30,8 +31,8 @@ class WholeModel(nn.Module):
         self.registration = nn.ModuleList(spec.build() for spec in (SKETCH, REGISTRATION) if model.template)
         self.overlap = OVERLAP.build()
         self.describers = nn.ModuleList(spec.build() for spec in describers(predictor.area_cues))
-        self.area_cues = nn.ModuleDict({name: cue.spec().build() for name, cue in predictor.area_cues.items()})
-        self.tile_cues = nn.ModuleDict({name: cue.spec().build() for name, cue in predictor.measurer.tile_cues.items()})
+        self.area_cues = spec_of(predictor.area_cues).build()
+        self.tile_cues = spec_of(predictor.measurer.tile_cues).build()
         # Without zones or tiles, each frame is one picture, so both kinds of cue take the same `allowed`.
         known = model.state.arrays() | model.descriptions[0] | (model.template.arrays() if model.template else {})
         self.state = tensors(known | model.pose.arrays() | {"allowed": model.allowed})
@@ -63,9 +64,7 @@ class WholeModel(nn.Module):
             of_tile |= {name: values[0] for name, values in encoder({"pixels": picture[None]}).items()}
         motion = of_area["motion"] if self.fitted.pose.is_fixed_and_rigid else torch.from_numpy(STILL)
         of_tile |= self.overlap({"grid": of_tile["grid"], "motion": motion}) | self.matcher(of_tile)
-        found = {name: cue(of_tile) for name, cue in self.tile_cues.items()}
-        found |= {name: cue(of_area) for name, cue in self.area_cues.items()}
-        maps, scores = ({name: cue[part] for name, cue in found.items()} for part in ("map", "score"))
+        maps, scores = maps_and_scores(self.tile_cues(of_tile) | self.area_cues(of_area))
         if abnormal := self.fitted.abnormal:
             defects, residuals = KnownDefects.from_arrays(tensors(abnormal.defects.arrays())), of_tile["residuals"]
             compared = Compared(of_tile["nearest"] + residuals, residuals, join(maps).flatten(), join(scores))

@@ -44,6 +44,8 @@ class Method(ABC, Generic[OptionsType, StateType]):
     options: OptionsType
     # How parts lie, for `learn` to choose its views by.
     pose: Pose | None = None
+    # Whether the matcher has to give `nearest` and `residuals`. Only bad examples need them.
+    gives_residuals = False
 
     def __init__(self, settings: Settings, backbones: Mapping[str, Backbone], runtime: Runtime) -> None:
         self.settings, self.backbones, self.runtime = settings, backbones, runtime
@@ -61,8 +63,8 @@ class Method(ABC, Generic[OptionsType, StateType]):
     def matcher(self) -> ModuleSpec:
         """From the features, the state and `allowed` to what the method's cues read, and for each patch:
 
-        `view` and `cell`, where a reference shows it best; `nearest`, the closest token in the bank; and
-        `residuals`, its own token less that one.
+        `view` and `cell`, where a reference shows it best; and with `gives_residuals` also `nearest`, the closest
+        token in the bank, and `residuals`, its own token less that one.
         """
 
     @abstractmethod
@@ -132,13 +134,13 @@ class Method(ABC, Generic[OptionsType, StateType]):
         """`encode`, on every core."""
         return progress(self.runtime.map(self.encode, pictures, live=False), "Learning", count)
 
-    def run(self, spec: ModuleSpec, inputs: Arrays) -> Arrays:
-        """A matcher or a cue, in float32."""
-        return self.runtime.scorer(spec.key, lambda: Blueprint(spec.build(), inputs))(inputs)
+    def run(self, spec: ModuleSpec, inputs: Arrays, *, int8: bool | None = False) -> Arrays:
+        """A matcher or a cue."""
+        return self.runtime.scorer(spec.key, lambda: Blueprint(spec.build(), inputs), int8=int8)(inputs)
 
     def match(self, features: Arrays, state: StateType, allowed: np.ndarray) -> Arrays:
         """All that a cue may read. `allowed` is 1 for each reference picture that may be matched, and else 0."""
         arrays, spec = state.arrays(), self.matcher()
         inputs = features | arrays | {"allowed": allowed}
         # A part of the state that is there or not changes what is traced.
-        return inputs | self.run(ModuleSpec(f"{spec.key} {sorted(arrays)}", spec.build), inputs)
+        return inputs | self.run(ModuleSpec(f"{spec.key} {sorted(arrays)}", spec.build), inputs, int8=self.options.int8)

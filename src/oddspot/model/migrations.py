@@ -16,6 +16,7 @@ Json = dict[str, Any]
 
 FORMAT_1_OPTIONS = {
     "cues": ["unfamiliar", "missing", "strange"],
+    "fading_views": 0,
     "token_depths": [8 / 12, 9 / 12],
     "attention_depths": [6 / 12, 8 / 12],
     "attention_power": 0.085,

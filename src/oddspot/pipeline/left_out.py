@@ -32,12 +32,12 @@ class Rehearsal:
 
     def __init__(self, good: Divided, preprocessor: Preprocessor, normal: Normal, progress: Progress) -> None:
         self._good, self._normal, self._progress = good, normal, progress
-        self._method, self._keeps_patches = preprocessor.method, bool(preprocessor.given.bad)
+        self._method = preprocessor.method
         self.area_cues = area_cues(self._method, normal.pose)
         self._measurer = Measurer(self._method, normal, self.area_cues)
 
     def _lightened(self, tile: TileScores) -> TileScores:
-        return replace(tile, features=None, patches=tile.patches if self._keeps_patches else None)
+        return replace(tile, features=None)
 
     def _others_than(self, index: int, allowed: np.ndarray) -> np.ndarray:
         frames, origins = self._good.frames, self._normal.origins
@@ -58,7 +58,7 @@ class Rehearsal:
         good, state = self._good, self._normal.state
         chosen = [
             index
-            for index in evenly(len(good.frames), MOST_WITH_PATCHES if self._keeps_patches else MOST_LEFT_OUT)
+            for index in evenly(len(good.frames), MOST_WITH_PATCHES if self._method.gives_residuals else MOST_LEFT_OUT)
             if allowed[good.starts[index]] and self._others_than(index, allowed)[state.views[:, 0]].any()
         ]
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from oddspot.calibration.join import Join
-from oddspot.cues.base import AreaCue
+from oddspot.cues.base import AreaCue, maps_and_scores, spec_of
 from oddspot.cues.known_defects.examples import Compared
 from oddspot.cues.known_defects.learning import KnownDefects
 from oddspot.errors import ImageError
@@ -22,6 +23,7 @@ from oddspot.support.spec import ModuleSpec
 
 # From a tile's number within its frame, and its pixels, to its features.
 Encode = Callable[[int, np.ndarray], Arrays]
+PRODUCT = ModuleSpec.named("oddspot.scoring.product", "Product")
 
 
 def area_cues(method: Method, pose: Pose) -> dict[str, AreaCue]:
@@ -45,9 +47,17 @@ def compared(tile: TileScores, join: Join) -> Compared:
     return Compared(*tile.patches, map=join(tile.maps).ravel(), score=float(join(tile.scores)))
 
 
-def with_known_defects(tile: TileScores, join: Join, defects: KnownDefects) -> TileScores:
+def _product(method: Method, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right` on the runtime's threads. NumPy's own would go on spinning, and slow the next picture."""
+    width = left.shape[-1]
+    matrices = {"left": left.reshape(-1, width), "right": right.reshape(width, -1)}
+    product = method.run(PRODUCT, {name: np.asarray(values, np.float32) for name, values in matrices.items()})
+    return product["product"].reshape(left.shape[:-1] + right.shape[1:])
+
+
+def with_known_defects(method: Method, tile: TileScores, join: Join, defects: KnownDefects) -> TileScores:
     """With the cues that bad examples taught, which build on the others."""
-    picture = compared(tile, join)
+    picture = replace(compared(tile, join), product=partial(_product, method))
     found = defects.measure(picture)
     return replace(
         tile,
@@ -63,6 +73,7 @@ class Measurer:
     def __init__(self, method: Method, normal: Normal, area_cues: Mapping[str, AreaCue]) -> None:
         self.method, self._normal, self._area_cues = method, normal, area_cues
         self.tile_cues = {name: cue for name, cue in method.cues.items() if not isinstance(cue, AreaCue)}
+        self._tile_spec, self._area_spec = spec_of(self.tile_cues), spec_of(area_cues)
         self._starts_a_frame = (normal.origins[:, TILE] == 0) & (normal.origins[:, AREA] == 0)
 
     def in_area(self, allowed: np.ndarray, area: int) -> np.ndarray:
@@ -72,29 +83,29 @@ class Measurer:
     def tile(self, features: Arrays, state: State, allowed: np.ndarray, area: int, place: Tile) -> TileScores:
         """The cues that read tokens. `allowed` is 1 for each of the state's pictures that may be matched."""
         seen = self.method.match(features, state, allowed)
-        found = {name: self.method.run(cue.spec(), seen) for name, cue in self.tile_cues.items()}
+        maps, scores = maps_and_scores(self.method.run(self._tile_spec, seen))
         return TileScores(
             area=area,
             place=place,
-            maps={name: cue["map"] for name, cue in found.items()},
-            scores={name: cue["score"].item() for name, cue in found.items()},
+            maps=maps,
+            scores={name: score.item() for name, score in scores.items()},
             embedding=features["embedding"],
             view=seen["view"].reshape(features["grid"].shape),
             cell=seen["cell"].reshape(features["grid"].shape),
-            patches=(seen["nearest"] + seen["residuals"], seen["residuals"]),
+            patches=(seen["nearest"] + seen["residuals"], seen["residuals"]) if self.method.gives_residuals else None,
             features=features,
         )
 
-    def _area(self, area: Area, number: int, allowed: np.ndarray) -> dict[str, Arrays]:
-        """The area cues, with their maps on the grid of the area's working picture."""
+    def _area(self, area: Area, number: int, allowed: np.ndarray) -> tuple[Arrays, dict[str, float]]:
+        """The area cues' maps, on the grid of the area's working picture, and their scores."""
         if not self._area_cues:
-            return {}
+            return {}, {}
         seen = area.seen(self.method.patch)
         seen |= describe(self.method, self._area_cues, seen) | self._normal.descriptions[number]
         seen["allowed"] = allowed[self._starts_a_frame].astype(np.float32)
         grid = area.picture.shape[0] // self.method.patch, area.picture.shape[1] // self.method.patch
-        found = {name: self.method.run(cue.spec(), seen) for name, cue in self._area_cues.items()}
-        return {name: cue | {"map": enlarge(cue["map"], grid)} for name, cue in found.items()}
+        maps, scores = maps_and_scores(self.method.run(self._area_spec, seen))
+        return {name: enlarge(maps[name], grid) for name in maps}, {name: scores[name].item() for name in scores}
 
     def _overlap(self, area: Area) -> Arrays:
         """Which of the area's patches the references' frame shows too, and the reverse."""
@@ -111,19 +122,21 @@ class Measurer:
         encode: Encode | None = None,
     ) -> list[TileScores]:
         """Every tile of every area, each with its area's cues too. `finish` drops what need not stay in memory."""
-        of_areas = [self._area(area, number, allowed) for number, area in enumerate(areas)]
+        # These cues are many small steps that cannot use every core, so they run beside the encoder.
+        of_areas = self.method.runtime.beside(lambda: [self._area(area, at, allowed) for at, area in enumerate(areas)])
         overlaps = list(map(self._overlap, areas))
         places = [(number, place) for number, area in enumerate(areas) for place in area.tiles]
 
         def measure(index: int) -> TileScores:
             number, place = places[index]
-            pixels, found = place.of(areas[number].picture), of_areas[number]
+            pixels = place.of(areas[number].picture)
             features = encode(index, pixels) if encode else self.method.encode(pixels)
             features = features | {name: place.of(mask, self.method.patch) for name, mask in overlaps[number].items()}
             tile = self.tile(features, self._normal.state, self.in_area(allowed, number), number, place)
-            maps = tile.maps | {name: place.of(cue["map"], self.method.patch) for name, cue in found.items()}
-            scores = tile.scores | {name: cue["score"].item() for name, cue in found.items()}
-            if not all(np.isfinite(values).all() for values in (*maps.values(), *scores.values())):
+            area_maps, area_scores = of_areas()[number]
+            maps = tile.maps | {name: place.of(values, self.method.patch) for name, values in area_maps.items()}
+            scores = tile.scores | area_scores
+            if not all(np.isfinite(values).all() for values in (*maps.values(), np.array([*scores.values()]))):
                 raise ImageError("its values are too large to score; check its scaling")
             return finish(replace(tile, maps=maps, scores=scores))
 

@@ -48,7 +48,7 @@ class Predictor:
 
     def _finish(self, tile: TileScores, *, keep_features: bool) -> TileScores:
         if abnormal := self.model.abnormal:
-            tile = with_known_defects(tile, self.model.calibration.joins[tile.area], abnormal.defects)
+            tile = with_known_defects(self.method, tile, self.model.calibration.joins[tile.area], abnormal.defects)
         return replace(tile, patches=None, features=tile.features if keep_features else None)
 
     def _score_frames(self, scan: Scan, name: str | None, keep_features: bool) -> list[ScoredFrame]:

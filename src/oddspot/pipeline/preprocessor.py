@@ -44,7 +44,9 @@ class Preprocessor:
     @classmethod
     def of(cls, given: Given, runtime: Runtime) -> Self:
         """With the method that the settings name."""
-        return cls(method_named(given.settings.method)(given.settings, given.backbones, runtime), given)
+        method = method_named(given.settings.method)(given.settings, given.backbones, runtime)
+        method.gives_residuals = bool(given.bad)
+        return cls(method, given)
 
     def read(self, item: Input) -> Scan:
         """With the model's window and level. Raises `ImageError`."""

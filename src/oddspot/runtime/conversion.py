@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from oddspot.runtime.code_product import with_int8_products
 from oddspot.runtime.graph import Arrays, Blueprint
 from oddspot.runtime.openvino_core import core, ov
 from oddspot.runtime.quantise import faithfulness, pays_here, quantised
@@ -34,6 +35,8 @@ def convert_to_int8(blueprint: Blueprint, precision: str) -> ov.Model:
     """As `convert`, in int8 where that is faster. A backbone with ranges that int8 cannot hold keeps floats."""
     if not pays_here():
         return convert(blueprint)
+    if "pixels" not in blueprint.example:
+        return convert(Blueprint(with_int8_products(blueprint.module), blueprint.example))
     model = convert(Blueprint(quantised(blueprint.module), blueprint.example))
     compiled = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": precision})
 

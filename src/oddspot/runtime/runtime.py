@@ -13,7 +13,7 @@ from oddspot.runtime.devices import DEVICES, choose_device
 from oddspot.runtime.forks import note_engine_start, refuse_after_fork, refusing_forks
 from oddspot.runtime.graph import Blueprint, Graph
 from oddspot.runtime.memo import Memo
-from oddspot.runtime.workers import Item, Outcome, cores, map_in_order
+from oddspot.runtime.workers import Item, Outcome, beside, cores, in_worker, map_in_order
 
 if TYPE_CHECKING:
     from torch import nn
@@ -33,6 +33,12 @@ def _once(key: str, load: Callable[[], Loaded]) -> Loaded:
             if key not in _graphs:
                 _graphs[key] = load()
     return _graphs[key]
+
+
+def _in_int8(asked: bool | None) -> bool:
+    from oddspot.runtime.openvino_core import has_bf16
+
+    return not has_bf16() if asked is None else asked
 
 
 class Runtime:
@@ -88,19 +94,21 @@ class Runtime:
             from oddspot.runtime.openvino_graph import OpenVinoGraph
 
             precision = "bf16" if has_bf16() else "f32"
-            in_int8 = not has_bf16() if int8 is None else int8
-            return partial(OpenVinoGraph(f"encoder {key}", blueprint, precision, int8=in_int8).run, blueprint)
+            return partial(OpenVinoGraph(f"encoder {key}", blueprint, precision, int8=_in_int8(int8)).run, blueprint)
 
         graph = _once(f"encoder {self.device} {int8} {key}", on_openvino if self.device == "cpu" else on_pytorch)
         return refusing_forks(self._memo.wrap(graph) if self._memo else graph)
 
-    def scorer(self, key: str, blueprint: Callable[[], Blueprint]) -> Graph:
-        """A graph that is always in float32: distances are small differences between numbers near 1."""
-        name = f"scorer {self.device} {key}"
+    def scorer(self, key: str, blueprint: Callable[[], Blueprint], *, int8: bool | None = False) -> Graph:
+        """A graph in float32: distances are small differences between numbers near 1.
+
+        `int8` is as for an encoder, and touches only the module's `CodeProduct`s.
+        """
+        name = f"scorer {self.device} {int8} {key}"
         if self.device == "cpu":
             from oddspot.runtime.openvino_graph import OpenVinoGraph
 
-            graph = _once(name, lambda: OpenVinoGraph(f"scorer {key}", blueprint, "f32"))
+            graph = _once(name, lambda: OpenVinoGraph(f"scorer {key}", blueprint, "f32", int8=_in_int8(int8)))
             return refusing_forks(partial(graph.run, blueprint))
         from oddspot.runtime.torch_graph import TorchGraph
 
@@ -111,6 +119,14 @@ class Runtime:
         """How many items to work on at once."""
         # One more than the cores, so that none idles while a thread waits for the interpreter.
         return {"cpu": cores() + 1, "torch-cpu": 1}.get(self.device, GPU_WORKERS)
+
+    def beside(self, work: Callable[[], Outcome]) -> Callable[[], Outcome]:
+        """Gives a function for the work's outcome. If this thread has several cores, it goes on meanwhile."""
+        refuse_after_fork()
+        if self.device == "cpu" and cores() > 1 and not in_worker():
+            return beside(work)
+        outcome = work()
+        return lambda: outcome
 
     def map(
         self,

@@ -41,6 +41,14 @@ def worker_pool(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "oddspot", lambda: setattr(_thread, "is_worker", True))
 
 
+def beside(work: Callable[[], Outcome]) -> Callable[[], Outcome]:
+    """Starts the work on a worker's thread, and gives a function that waits for its outcome."""
+    pool = worker_pool(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result
+
+
 def is_live(items: object) -> bool:
     """Whether asking for the next item could wait, or have an effect: true of all but lists, arrays and their like."""
     return not isinstance(items, Sequence | Set | MappingView | np.ndarray)

@@ -27,4 +27,7 @@ def smoothed(planes: Tensor, sigma: float) -> Tensor:
 
 def box_mean(planes: Tensor, side: int) -> Tensor:
     """Of (planes, height, width), over a square of odd `side`."""
-    return F.avg_pool2d(planes[None], side, 1, side // 2, count_include_pad=False)[0]
+    # One axis at a time: the other then passes for channels, which are worked on side by side.
+    for _ in range(2):
+        planes = F.avg_pool1d(planes, side, 1, side // 2, count_include_pad=False).transpose(1, 2)
+    return planes

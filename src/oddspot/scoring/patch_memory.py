@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from oddspot.scoring.basics import cell_places, mean_of_highest, unit
+from oddspot.scoring.basics import cell_places, unit
 
 LAYOUT_SIDE = 4
 # More than the range of a cosine.
 PENALTY = 4
+# Cosines that are this close are equal.
+TIE = 1e-6
 
 
 def barred(cosines: Tensor, allowed: Tensor) -> Tensor:
@@ -30,18 +33,45 @@ def _bands(count: int, like: Tensor) -> Tensor:
     return (torch.minimum(edges[1:], band + 1.0) - torch.maximum(edges[:-1], band + 0.0)).clamp(min=0)
 
 
-def closest_views(query: Tensor, layouts: Tensor, groups: Sequence[Tensor], count: int) -> tuple[Tensor, Tensor]:
-    """Indices of `count` views from each group of zeros and ones, and 0 for those that only make up the number."""
+def _closest(likeness: Tensor, group: Tensor, count: int, fading: int) -> tuple[Tensor, Tensor]:
+    ranked, order = barred(likeness, group).sort(descending=True)
+    chosen = order[: count + fading]
+    if not fading:
+        return chosen, group[chosen]
+    # Where there are too few views to leave one out, none fades.
+    padded = F.pad(ranked, (0, count + fading), value=-PENALTY)
+    last_whole, first_left_out = padded[count - 1], padded[count + fading]
+    shares = (ranked[: count + fading] - first_left_out + TIE) / (last_whole - first_left_out + TIE)
+    return chosen, group[chosen] * shares.clamp(max=1)
+
+
+def closest_views(
+    query: Tensor, layouts: Tensor, groups: Sequence[Tensor], count: int, fading: int = 0
+) -> tuple[Tensor, Tensor]:
+    """Indices of `count + fading` views from each group of zeros and ones, and how far each is usable, from 0 to 1.
+
+    The first `count` are wholly usable, and the rest less so as they near the first view that is left out. With a
+    sharp cut, rounding would decide between two views that are equally close, and a score would differ between PCs.
+    Views that only make up the number get 0.
+    """
     likeness = (layouts @ query[:, None])[:, 0]
-    chosen = [barred(likeness, group).sort(descending=True).indices[:count] for group in groups]
-    return torch.cat(chosen), torch.cat([group[views] for group, views in zip(groups, chosen, strict=True)])
+    chosen, usable = zip(*(_closest(likeness, group, count, fading) for group in groups), strict=True)
+    return torch.cat(chosen), torch.cat(usable)
+
+
+def _means_of_best(cosines: Tensor, usable: Tensor, counts: Sequence[int]) -> list[Tensor]:
+    """(views, patches) to each patch's mean over its best views, for each count. A half usable view counts as half."""
+    ranked, order = cosines.transpose(0, 1).sort(dim=1, descending=True)
+    shares = usable[order]
+    before = shares.cumsum(dim=1) - shares
+    taken = [torch.minimum(shares, (count - before).clamp(min=0)) for count in counts]
+    return [(ranked * weights).sum(dim=1) / weights.sum(dim=1).clamp(min=TIE) for weights in taken]
 
 
 def unfamiliar(best: Tensor, usable: Tensor, agreeing_views: int, clearly_better: float) -> Tensor:
     """(views, patches) best cosines to (patches,): how far each patch is from anything in the references."""
-    agreeing = usable.sum().clamp(max=agreeing_views)
-    best = barred(best, usable[:, None]).transpose(0, 1)
-    return torch.minimum(1 - mean_of_highest(best, agreeing), clearly_better * (1 - best.amax(dim=1)).clamp(min=0))
+    closest, agreed = _means_of_best(best, usable, [1, agreeing_views])
+    return torch.minimum(1 - agreed, clearly_better * (1 - closest).clamp(min=0))
 
 
 def missing(found: Tensor, view_grids: Tensor, usable: Tensor, grid: Tensor) -> Tensor:
@@ -54,7 +84,7 @@ def missing(found: Tensor, view_grids: Tensor, usable: Tensor, grid: Tensor) -> 
     # A centre that falls on the border of two cells takes the first, however it was rounded.
     cells = (shares[None] * view_grids[:, None].float() - 1e-3).floor().long()
     there = found.gather(1, cells[..., 0] * view_grids[:, 1:] + cells[..., 1])
-    return 1 - barred(there, usable[:, None]).amax(dim=0)
+    return 1 - _means_of_best(there, usable, [1])[0]
 
 
 def strangeness(embedding: Tensor, embeddings: Tensor, allowed: Tensor) -> Tensor:
@@ -67,6 +97,6 @@ def nearest_patches(cosines: Tensor, best: Tensor, usable: Tensor) -> Tensor:
 
     `cosines` is (views, view patches, patches). The view is chosen first, which is far less work than one search.
     """
-    view = barred(best, usable[:, None]).argmax(dim=0)
+    view = barred(best, usable.ceil()[:, None]).argmax(dim=0)
     in_that_view = cosines.gather(0, view.expand_as(cosines[:1]))[0]
     return view * cosines.shape[1] + in_that_view.argmax(dim=0)

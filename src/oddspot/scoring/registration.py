@@ -106,7 +106,7 @@ class Registration(nn.Module):
                 # The limit keeps a defect from pulling the whole picture towards itself.
                 residual = (self._sampled(sketch, points, motions) - template).clamp(-0.7, 0.7)
                 # What lies beyond the picture's frame says nothing.
-                residual = residual * ((points @ motions.transpose(1, 2)).abs().amax(dim=2) < 1 - 1 / side)
+                residual = residual * ((motions @ points.transpose(0, 1)).abs().amax(dim=1) < 1 - 1 / side)
                 motions = motions - motions[..., :2] @ (residual @ solver.transpose(0, 1)).reshape(WAYS, 2, 3)
 
         weights = inputs["fine_weights"].reshape(FINE**2)

@@ -20,7 +20,10 @@ def _centres(frame: Tensor) -> list[Tensor]:
 def _places(frame: Tensor, motion: Tensor) -> Tensor:
     """(1, height, width, 2): where the motion takes the centre of each cell of a (height, width) frame."""
     down, across = _centres(frame)
-    return (across[None, :, None] * motion[:, 0] + (down[:, None, None] * motion[:, 1] + motion[:, 2]))[None]
+    # As a product of whole rows. Steps along a last axis of two are very slow.
+    middle_row = across[:, None] * motion[:, 0] + motion[:, 2]
+    rows = torch.stack([middle_row.flatten(), motion[:, 1].expand_as(middle_row).flatten()])
+    return (torch.stack([torch.ones_like(down), down], dim=1) @ rows).reshape(1, frame.shape[0], frame.shape[1], 2)
 
 
 def _inverse(motion: Tensor) -> Tensor:

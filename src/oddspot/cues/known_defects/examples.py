@@ -4,7 +4,8 @@ What scoring needs is written with operators alone, so that it runs on arrays he
 """
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ class Compared:
     score: Any
     # (patches,): the share of each patch that a mask marks as the defect.
     mask: np.ndarray | None = None
+    # What does `left @ right` for it.
+    product: Callable[[Any, Any], Any] = operator.matmul
 
     def features(self) -> np.ndarray:
         """(patches, 2 * width): what each patch shows, and how that differs from normal."""
@@ -35,7 +38,7 @@ class Compared:
     def projected(self, directions: Any) -> Any:
         """`features() @ directions`, without putting the features together."""
         width = self.tokens.shape[1]
-        return product(self.tokens, directions[:width]) + product(self.residuals, directions[width:])
+        return self.product(self.tokens, directions[:width]) + self.product(self.residuals, directions[width:])
 
     def _oddness(self) -> Any:
         deviation = ((self.map - self.map.mean()) ** 2).mean() ** 0.5
@@ -65,15 +68,8 @@ def defective(example: Example) -> int:
     return max(range(len(example)), key=lambda index: (example[index].is_marked, example[index].score))
 
 
-def product(left: Any, right: Any) -> Any:
-    """`left @ right` without BLAS, whose threads would go on spinning and slow the next picture's encoding."""
-    if not isinstance(left, np.ndarray):
-        return left @ right
-    return np.einsum("...i,i->..." if right.ndim == 1 else "...i,ij->...j", left, right)
-
-
 def highest(values: Any) -> Any:
-    """Along the first axis. This, products and sorting are the steps that arrays and tensors do not spell alike."""
+    """Along the first axis. This and sorting are the steps that arrays and tensors do not spell alike."""
     return values.max(axis=0) if isinstance(values, np.ndarray) else values.amax(dim=0)
 
 

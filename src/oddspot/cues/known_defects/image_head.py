@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddspot.cues.known_defects.examples import TINY, Compared, Example, defective, product
+from oddspot.cues.known_defects.examples import TINY, Compared, Example, defective
 from oddspot.support.record import ArrayRecord
 from oddspot.support.sampling import evenly
 
@@ -18,7 +18,7 @@ MOST_FOLDS = 32
 def summary(picture: Compared) -> tuple[Any, Any]:
     """The mean token, and that of the oddest patches."""
     focus = picture.focus()
-    return picture.tokens.mean(0), product(focus, picture.tokens) / focus.sum()
+    return picture.tokens.mean(0), picture.product(focus, picture.tokens) / focus.sum()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddspot.cues.known_defects.background import Backgrounds
-from oddspot.cues.known_defects.examples import TINY, Compared, product
+from oddspot.cues.known_defects.examples import TINY, Compared
 from oddspot.support.record import ArrayRecord
 
 # A patch is part of the defect where its map is above this share of good patches'.
@@ -25,7 +25,7 @@ def describe(picture: Compared, usual_map: float) -> np.ndarray:
     # A faint defect may not reach the good patches' level, and is then what stands out in its own map.
     level = min(usual_map, float(picture.map.max() + picture.map.mean()) / 2)
     weights = np.maximum(0, picture.map - level) ** 2 + TINY**2
-    return np.asarray(product(weights / weights.sum(), picture.features()))
+    return np.asarray(picture.product(weights / weights.sum(), picture.features()))
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Namer(ArrayRecord):
 
     def likeness(self, picture: Compared) -> Likeness:
         """Which example's defect the picture's is most like."""
-        whitened = product(describe(picture, self.usual_map.item()) - self.mean, self.whitening)
-        cosines = product(self.examples, _unit(whitened))
+        whitened = picture.product(describe(picture, self.usual_map.item()) - self.mean, self.whitening)
+        cosines = picture.product(self.examples, _unit(whitened))
         if is_close := bool(cosines.max() > self.least_cosine[0]):
             # The example that is shown should be of the type that is named.
             cosines = np.where(self.types == self.types[(cosines @ self.votes).argmax()], cosines, -2)

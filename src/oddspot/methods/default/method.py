@@ -47,9 +47,10 @@ class DefaultMethod(Method[DefaultOptions, PatchBank]):
         def build() -> "nn.Module":
             from oddspot.methods.default.matcher import Matcher
 
-            return Matcher(self.options.levels, self.options.views)
+            return Matcher(self.options, gives_residuals=self.gives_residuals)
 
-        return ModuleSpec(f"default {self.options.levels} {self.options.views}", build)
+        read = self.options.model_dump(include={"levels", "views", "fading_views"})
+        return ModuleSpec(f"default {read} {self.gives_residuals}", build)
 
     def usual_spread(self, typical_score: float) -> float:
         # Measured to be about the same for simple and varied parts, whatever their typical score.
