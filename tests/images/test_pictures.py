@@ -21,6 +21,7 @@ from oddspot.images.readers import raster
 from oddspot.images.readers.dispatch import read
 from oddspot.images.readers.raster import upright
 from oddspot.images.transforms.intensity import Intensity, Levels
+from oddspot.images.transforms.resize import resize
 from oddspot.runtime.workers import beside
 
 
@@ -175,6 +176,12 @@ def test_an_interlaced_png_has_its_pixels_in_their_places():
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 21, 19, 8, 0, 0, 0, 1))
     body = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)))
     assert np.array_equal(read(b"\x89PNG\r\n\x1a\n" + header + body + chunk(b"IEND", b"")).stored[0], pixels)
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((1101, 1203, 3), "u1"), ((1101, 1203), "f4"), ((3, 500_000), "u1")])
+def test_a_large_picture_shrinks_in_strips_exactly_as_it_would_whole(shape, dtype):
+    values = np.random.default_rng(0).uniform(0, 255, shape).astype(dtype)
+    assert np.array_equal(resize(values, (266, 294)), Image.fromarray(values).resize((294, 266), Image.BILINEAR))
 
 
 def test_twelve_bits_in_sixteen_are_shown_as_eight_are():

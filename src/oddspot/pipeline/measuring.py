@@ -48,11 +48,10 @@ def compared(tile: TileScores, join: Join) -> Compared:
 
 
 def _product(method: Method, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right` on the runtime's threads. NumPy's own would go on spinning, and slow the next picture."""
-    width = left.shape[-1]
-    matrices = {"left": left.reshape(-1, width), "right": right.reshape(width, -1)}
-    product = method.run(PRODUCT, {name: np.asarray(values, np.float32) for name, values in matrices.items()})
-    return product["product"].reshape(left.shape[:-1] + right.shape[1:])
+    """`left @ right` without NumPy's threads, which would go on spinning and slow the next picture's encoding."""
+    if right.ndim == 1 or left.ndim == 1:
+        return np.einsum("...i,i->..." if right.ndim == 1 else "i,ij->j", left, right)
+    return method.run(PRODUCT, {"left": left, "right": right})["product"]
 
 
 def with_known_defects(method: Method, tile: TileScores, join: Join, defects: KnownDefects) -> TileScores:

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from oddspot.cues.change.alignment import Stack, refined, rough_motion
 from oddspot.cues.change.overlay import Expected, Overlay, outline
+from oddspot.runtime import workers
 
 MOST_REFERENCES = 4
 # A reference's slices to one of the scan's. Most scans keep their protocol, so that is tried first.
@@ -53,7 +54,7 @@ def same_subject(scan: Stack, references: Sequence[Stack]) -> list[Overlay]:
         return None
 
     closest = sorted(references, key=lambda one: rough_motion(scan, one, SAME_STEP + OTHER_STEPS)[0])
-    return [overlay for one in closest[:MOST_REFERENCES] if (overlay := fitted(one))]
+    return [overlay for overlay in workers.map_in_order(fitted, closest[:MOST_REFERENCES], workers.cores()) if overlay]
 
 
 def _beyond(grey: np.ndarray, references: Sequence[Expected], disc: np.ndarray) -> np.ndarray:
@@ -97,10 +98,13 @@ def changes(
     """
     disc, depth = _disc(pixel), np.clip(round(DEPTH_MM / slice_distance), 1, MOST_VOXELS)
     cores, differences, left_out = np.zeros_like(scan), np.zeros_like(scan), np.zeros(len(scan))
-    for index, plane in enumerate(scan):
+
+    def compare(index: int) -> tuple[np.ndarray, np.ndarray, float]:
         expected = [overlay.at(index) for overlay in overlays]
-        cores[index], differences[index] = _beyond(plane, expected, disc), abs(plane - expected[0].grey)
-        left_out[index] = _left_out(expected, disc)
+        return _beyond(scan[index], expected, disc), abs(scan[index] - expected[0].grey), _left_out(expected, disc)
+
+    for index, found in enumerate(workers.map_in_order(compare, range(len(scan)), workers.cores())):
+        cores[index], differences[index], left_out[index] = found
     cores, left_out = ndimage.grey_opening(cores, (depth, 1, 1)), ndimage.grey_opening(left_out, depth)
     rest = np.percentile(cores.max(axis=0)[outline(scan.max(axis=0))], REST_PERCENTILE)
     limit = max(least, ABOVE_THE_REST * rest, ABOVE_LEFT_OUT * left_out.max())

@@ -6,7 +6,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from oddspot.runtime.workers import cores, map_in_order
+
 Size = tuple[int, int]
+STRIP_PIXELS = 400_000
+
+
+def _resampled(values: np.ndarray, size: Size) -> np.ndarray:
+    return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def resize(values: np.ndarray, size: Size) -> np.ndarray:
@@ -15,7 +22,13 @@ def resize(values: np.ndarray, size: Size) -> np.ndarray:
         return values
     if values.ndim == 3 and values.dtype != np.uint8:
         return np.dstack([resize(values[..., channel], size) for channel in range(values.shape[2])])
-    return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.BILINEAR))
+    if (count := min(len(values), values.shape[0] * values.shape[1] // STRIP_PIXELS)) > 1 and size[1] < values.shape[1]:
+        # Pillow narrows the rows first, each by itself. So strips give the same result, on every core.
+        strips = np.array_split(values, count)
+        values = np.concatenate(
+            [*map_in_order(lambda strip: _resampled(strip, (len(strip), size[1])), strips, cores())]
+        )
+    return _resampled(values, size)
 
 
 def enlarge(grid: np.ndarray, size: Size) -> np.ndarray:
