@@ -22,7 +22,7 @@ from oddspot.runtime import Runtime
 
 HERE = Path(__file__).parent
 PRESETS, FORMS = ("fast", "balanced", "accurate"), ("pytorch", "openvino")
-ROUNDS, IMAGES = 3, 16
+ROUNDS, IMAGES = 7, 16
 KINDS = {"256 px PNG": (256, "png"), "camera PNG": (None, "png"), "camera JPEG": (None, "jpg")}
 
 
@@ -103,7 +103,7 @@ def encoder_rate():
     taken = min(seconds(lambda: list(method.runtime.map(method.encode, pictures))) for _ in range(ROUNDS))
     shape, tokens = method.backbone.shape, method.cells + 1
     per_token = 8 * shape.width**2 + 4 * shape.width * shape.hidden + 4 * tokens * shape.width
-    rate = IMAGES * shape.block_at(9 / 12) * tokens * per_token / taken
+    rate = IMAGES * shape.block_at(max(method.options.token_depths)) * tokens * per_token / taken
     print(f"\nEncoder {rate / 1e9:.0f} GFLOP/s: {rate / peak:.0%} of one large matrix product's {peak / 1e9:.0f}")
 
 

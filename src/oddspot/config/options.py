@@ -21,7 +21,7 @@ class Options(TscOptions):
     # Patches to an image. None is the backbone's own count.
     cells: int | None = Field(None, ge=4, le=6400)
     square: bool = False
-    # None takes int8 only on a CPU without bf16, which is nearly as fast and three times closer to float32.
+    # None takes int8 only on a CPU without bf16, which is closer to float32.
     int8: bool | None = None
 
 
@@ -63,5 +63,5 @@ class DefaultOptions(Options):
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"cells": 196, "int8": True},
     "balanced": {"cells": 400, "int8": True},
-    "accurate": {"cells": 1156, "levels": 2, "int8": True},
+    "accurate": {"cells": 784, "levels": 2, "int8": True},
 }
