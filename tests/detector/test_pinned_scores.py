@@ -3,6 +3,7 @@
 If a change moves these scores, raise `DefaultMethod.revision` and record the new ones under that number.
 """
 
+import cv2
 import pytest
 from helpers import scenes
 
@@ -18,6 +19,8 @@ FAULTS = {"blister": ["pill_wrong_colour", "smaller", "upside_down"], "kit": ["c
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_scores_move_only_with_the_revision(name):
+    if name == "blister" and cv2.getVersionMajor() < 5:
+        pytest.skip("OpenCV 4 draws the blister's text in another font, so it is another picture")
     scene, faults = getattr(scenes, name), FAULTS[name]
     detector = Detector(options=OPTIONS, device="torch-cpu")
     detector.fit([scene(seed) for seed in range(3)], bad=[scene(seed, faults[0]) for seed in (3, 4)])

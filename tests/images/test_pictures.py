@@ -272,12 +272,15 @@ def test_a_pil_image_scores_as_the_array_does(name, detector, tmp_path):
         assert detector.predict(image).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
 
 
-def test_twelve_bits_in_sixteen_score_as_eight_do(detector):
-    def twelve(pixels):
-        return (pixels * (4095 / 255)).round().astype(np.uint16)
+def test_twelve_bits_in_sixteen_score_as_eight_do():
+    # At working size: resizing would round the 8-bit pictures alone, and the place cues would show that.
+    *good, bad = (resize(grey(pixels), (280, 280)) for pixels in (*good_parts(2), part(6, "crack")))
 
-    deep = Detector(options=WITHOUT_INT8).fit([twelve(grey(pixels)[:, 20:-20]) for pixels in good_parts(2)])
-    assert deep.predict(twelve(SCENE)).score == pytest.approx(detector.predict(SCENE).score, rel=0.02)
+    def score(saved_as):
+        return Detector(options=WITHOUT_INT8).fit(list(map(saved_as, good))).predict(saved_as(bad)).score
+
+    twelve = score(lambda pixels: (pixels * (4095 / 255)).round().astype(np.uint16))
+    assert twelve == pytest.approx(score(np.asarray), rel=0.02)
 
 
 def test_the_pages_of_a_tiff_are_slices(detector, tmp_path):
