@@ -250,6 +250,7 @@ def test_ccb_and_tsc_run_on_backbones_without_text(label, tiny):
 def test_turned_views_let_a_turned_part_pass_and_leave_with_their_reference(fit_tiny):
     detector = fit_tiny("remp-ad", language=False)
     assert len(detector.model.state.views) == 8 * len(GOOD)
+    assert detector.predict(np.rot90(GOOD[0])).score == pytest.approx(detector.predict(GOOD[0]).score, rel=0.05)
     # By the nearest patch alone. A prototype's distance differs from view to view, by chance in a random network.
     turned = np.rot90(detector._predictor.preprocessor.shrink(GOOD[0], ()))
     with_views, without = (
